@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint benchmark
+
+demo: .venv/has-core
+	$(BIN)/qrbm demo
+
+test: .venv/has-test
+	$(BIN)/pytest -n 2
+
+lint: .venv/has-test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmark: .venv/has-benchmark
+	$(BIN)/python -m benchmarks
+
+.venv/has-core: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/has-%: .venv/has-core
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@

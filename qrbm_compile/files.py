@@ -1,0 +1,45 @@
+"""Writing files and folders whole or not at all."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from qrbm_compile.errors import QRBMError
+
+PathLike = str | os.PathLike[str]
+
+
+def check_writable(path: PathLike, *, overwrite: bool = False) -> None:
+    """Refuse an output path before any work is spent on it."""
+    path = Path(path)
+    empty_folder = path.is_dir() and not any(path.iterdir())
+    if path.exists() and not (overwrite or empty_folder):
+        raise QRBMError(f"{path} already exists. Choose another path, or ask to overwrite it.")
+    folder = path.resolve().parent
+    if not folder.is_dir():
+        raise QRBMError(f"Cannot write {path}: the folder {folder} does not exist.")
+    if not os.access(folder, os.W_OK):
+        raise QRBMError(f"Cannot write {path}: the folder {folder} is not writable.")
+
+
+@contextmanager
+def atomic(path: PathLike, *, overwrite: bool = False) -> Iterator[Path]:
+    """Yield a scratch path at which to build a file or folder; move it to `path` on success."""
+    check_writable(path, overwrite=overwrite)
+    final = Path(path).resolve()
+    scratch = Path(tempfile.mkdtemp(prefix=".qrbm-", dir=final.parent))
+    try:
+        draft = scratch / final.name
+        yield draft
+        if final.exists() and final.is_dir() != draft.is_dir():
+            raise QRBMError(
+                f"Cannot write {path}: it is a {'folder' if final.is_dir() else 'file'}."
+            )
+        if final.is_dir():
+            final.rename(scratch / f"{final.name}.replaced")
+        draft.replace(final)
+    finally:
+        shutil.rmtree(scratch)
