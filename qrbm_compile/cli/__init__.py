@@ -1,0 +1,50 @@
+"""The `qrbm` command. Each command imports the library when it runs, so that help is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from qrbm_compile import __version__
+from qrbm_compile.cli.console import stderr
+from qrbm_compile.errors import QRBMError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,  # Rich help takes three times as long to appear.
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"qrbm-compile {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _qrbm(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Train quantum restricted Boltzmann machines, compile them for a chip and run them."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run one command and exit. A mistake that the user can mend is one line on standard error."""
+    try:
+        app(arguments, prog_name="qrbm")  # Typer itself ends quietly on Ctrl-C and a closed pipe.
+    except (QRBMError, OSError, MemoryError) as error:
+        stderr.print(f"Error: {_explain(error)}", soft_wrap=True)
+        sys.exit(1)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    if isinstance(error, MemoryError):
+        return f"Out of memory. {error}"
+    return str(error)

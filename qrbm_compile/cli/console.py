@@ -1,0 +1,46 @@
+"""Printing. Results go to standard output; progress, notes and errors go to standard error."""
+
+import json
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+
+from rich.console import Console
+
+# Class names and paths are users' text: `[red]` and `:smile:` must come out as typed.
+stdout = Console(markup=False, emoji=False, highlight=False)
+stderr = Console(markup=False, emoji=False, highlight=False, stderr=True)
+
+SECONDS_BETWEEN_LOG_LINES = 10
+
+
+def print_json(fields: Mapping[str, object]) -> None:
+    """Print one JSON object. NumPy arrays and scalars become lists and numbers."""
+    print(json.dumps(fields, default=lambda array: array.tolist(), allow_nan=False), flush=True)
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
+    """Yield `progress(done, total)`: a bar on a terminal, and a line now and then in a log."""
+    if not stderr.is_terminal:
+        yield _progress_log(title)
+        return
+
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=stderr, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(title, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def _progress_log(title: str) -> Callable[[int, int], None]:
+    last_line = time.monotonic()
+
+    def progress(done: int, total: int) -> None:
+        nonlocal last_line
+        if time.monotonic() - last_line >= SECONDS_BETWEEN_LOG_LINES:
+            last_line = time.monotonic()
+            stderr.print(f"{title}: {done:,} of {total:,}")
+
+    return progress
