@@ -1,0 +1,160 @@
+"""The classical restricted Boltzmann machine, with exact sums over its smaller side."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from qrbm_compile.errors import QRBMError
+from qrbm_compile.ir.arrays import ArrayValue, Floats, check_bits, check_count, matrix, vector
+
+Bits = NDArray[np.uint8]
+
+MAX_TERMS = 2**28  # In an exact sum: the states of one side times the units of the other.
+MAX_SUMMED_UNITS = 24
+MAX_SAMPLED_BITS = 2**27
+_BLOCK = 2**18  # Terms held in memory at once.
+
+
+def sigmoid(field: Floats) -> Floats:
+    """The probability that a unit is 1, given the sum of its bias and weighted neighbours."""
+    return 0.5 + 0.5 * np.tanh(0.5 * field)
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class BoltzmannMachine(ArrayValue):
+    """P(v, h) ∝ exp(visible_bias·v + hidden_bias·h + vᵀ·weights·h), for bits v and h.
+
+    Methods that take states take rows of 0 and 1, and return one value per row.
+    """
+
+    weights: Floats
+    visible_bias: Floats
+    hidden_bias: Floats
+
+    def __init__(self, weights: ArrayLike, visible_bias: ArrayLike, hidden_bias: ArrayLike) -> None:
+        self._store(weights=matrix(weights, "weights"))
+        visible, hidden = self.weights.shape
+        self._store(
+            visible_bias=vector(visible_bias, "visible_bias", visible, "visible"),
+            hidden_bias=vector(hidden_bias, "hidden_bias", hidden, "hidden"),
+        )
+
+    @classmethod
+    def from_sklearn(cls, rbm: Any) -> "BoltzmannMachine":
+        """The machine that a fitted `sklearn.neural_network.BernoulliRBM` describes."""
+        if not hasattr(rbm, "intercept_hidden_"):
+            raise QRBMError("from_sklearn takes a BernoulliRBM that has been fitted.")
+        return cls(rbm.components_.T, rbm.intercept_visible_, rbm.intercept_hidden_)
+
+    @classmethod
+    def from_spins(
+        cls, weights: ArrayLike, visible_bias: ArrayLike, hidden_bias: ArrayLike
+    ) -> "BoltzmannMachine":
+        """Convert from the same formula over spins ±1. Spin +1 becomes bit 1, and −1 bit 0."""
+        spins = cls(weights, visible_bias, hidden_bias)
+        return cls(
+            4 * spins.weights,
+            2 * (spins.visible_bias - spins.weights.sum(axis=1)),
+            2 * (spins.hidden_bias - spins.weights.sum(axis=0)),
+        )
+
+    def transposed(self) -> "BoltzmannMachine":
+        """The same machine with its visible and hidden sides exchanged."""
+        return BoltzmannMachine(self.weights.T, self.hidden_bias, self.visible_bias)
+
+    def energy(self, v: ArrayLike, h: ArrayLike) -> Floats:
+        """E(v, h), where P(v, h) = exp(−E) / Z."""
+        v, h = check_bits(v, self.shape[0], "v"), check_bits(h, self.shape[1], "h")
+        if len(v) != len(h) and 1 not in (len(v), len(h)):
+            raise QRBMError(f"v has {len(v)} rows, but h has {len(h)}.")
+        fields = self.hidden_bias + v @ self.weights
+        return np.asarray(-(v @ self.visible_bias) - (fields * h).sum(axis=1))
+
+    def free_energy(self, v: ArrayLike) -> Floats:
+        """F(v), where P(v) = exp(−F) / Z."""
+        v = check_bits(v, self.shape[0], "v")
+        fields = self.hidden_bias + v @ self.weights
+        return np.asarray(-(v @ self.visible_bias) - np.logaddexp(0, fields).sum(axis=1))
+
+    def log_partition(self) -> float:
+        """log Z, exactly."""
+        visible, hidden = self.shape
+        log_weights = (self if hidden <= visible else self.transposed())._hidden_log_weights()
+        peak = log_weights.max()
+        return float(peak + np.log(np.exp(log_weights - peak).sum()))
+
+    def log_likelihood(self, v: ArrayLike) -> Floats:
+        """log P(v), exactly."""
+        return -self.free_energy(v) - self.log_partition()
+
+    def log_probability(self, v: ArrayLike, h: ArrayLike) -> Floats:
+        """log P(v, h), exactly."""
+        return -self.energy(v, h) - self.log_partition()
+
+    def hidden_distribution(self) -> Floats:
+        """P(h) for all 2ᵐ states. Bit j of the index, (index >> j) & 1, is h_j."""
+        log_weights = self._hidden_log_weights()
+        weights = np.exp(log_weights - log_weights.max())
+        return np.asarray(weights / weights.sum())
+
+    def moments(self) -> tuple[Floats, Floats, Floats]:
+        """The exact E[v], E[h] and E[v hᵀ], of shapes (n,), (m,) and (n, m)."""
+        visible, hidden = self.shape
+        if hidden > visible:
+            mean_h, mean_v, pairs = self.transposed().moments()
+            return mean_v, mean_h, pairs.T
+        distribution = self.hidden_distribution()
+        mean_v, mean_h, pairs = np.zeros(visible), np.zeros(hidden), np.zeros(self.shape)
+        for indices, h in self._hidden_states():
+            weighted_v = distribution[indices, None] * sigmoid(self._visible_fields(h))
+            mean_v += weighted_v.sum(axis=0)
+            mean_h += distribution[indices] @ h
+            pairs += weighted_v.T @ h
+        return mean_v, mean_h, pairs
+
+    def gibbs(self, samples: int, *, steps: int = 200, seed: int | None = None) -> Bits:
+        """Rows of n visible then m hidden bits, each the end of its own chain of `steps` sweeps.
+
+        The chains are annealed over their first half, since strong weights would otherwise trap
+        them where they start. Like all Gibbs sampling, this only approaches P(v, h).
+        """
+        samples = check_count(samples, "samples", most=MAX_SAMPLED_BITS // sum(self.shape))
+        steps = check_count(steps, "steps", most=10**6)
+        rng = np.random.default_rng(seed)
+
+        def draw(fields: Floats) -> Floats:
+            return (rng.random(fields.shape) < sigmoid(fields)).astype(np.float64)
+
+        h = draw(np.zeros((samples, self.shape[1])))
+        for coldness in np.minimum(1, 2 * np.arange(1, steps + 1) / steps):
+            v = draw(coldness * self._visible_fields(h))
+            h = draw(coldness * (self.hidden_bias + v @ self.weights))
+        return np.hstack([v, h]).astype(np.uint8)
+
+    def _visible_fields(self, h: Floats) -> Floats:
+        return self.visible_bias + h @ self.weights.T
+
+    def _hidden_states(self) -> Iterator[tuple[NDArray[np.int64], Floats]]:
+        """Every hidden state in index order, a block at a time: the indices and their bits."""
+        others, summed = self.shape
+        if summed > MAX_SUMMED_UNITS or others * 2**summed > MAX_TERMS:
+            raise QRBMError(
+                f"An exact sum over {summed} units, facing {others}, is too large: the limits are "
+                f"{MAX_SUMMED_UNITS} units and {MAX_TERMS:,} terms (2^{summed} × {others} here). "
+                "Estimate from gibbs() samples instead."
+            )
+        block = _BLOCK // (others + summed)
+        for start in range(0, 2**summed, block):
+            indices = np.arange(start, min(start + block, 2**summed))
+            yield indices, (indices[:, None] >> np.arange(summed) & 1).astype(np.float64)
+
+    def _hidden_log_weights(self) -> Floats:
+        return np.concatenate(
+            [
+                h @ self.hidden_bias + np.logaddexp(0, self._visible_fields(h)).sum(axis=1)
+                for _, h in self._hidden_states()
+            ]
+        )
