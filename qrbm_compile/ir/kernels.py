@@ -1,33 +1,168 @@
-"""Evaluation of both layers, without a rows × n × m array."""
+"""The closed forms of both layers and their gradients, with no rows × n × m array.
+
+`rotation` and `product` return the probabilities and a `backward` function, which maps a gradient
+with respect to them to the gradients with respect to the three arguments. They work in the
+precision of their arguments, and check nothing.
+
+Both closed forms are products of factors of modulus at most 1. So no partial product is smaller
+than the result, and a derivative is the result times one factor's logarithmic derivative.
+
+The inner loops run over hidden units and compile to vector instructions. Threads are Python's own,
+on kernels that release the GIL: Numba's threading layers do not survive both forks and concurrent
+calls. Each number is summed by one thread, so results do not depend on how many there are.
+"""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numba
 import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Backward = Callable[[Array], tuple[Array, Array, Array]]
+
+_CACHED_OUTPUTS = 2**16  # Rows are taken in blocks whose outputs stay in the processor's cache.
+_TERMS_PER_THREAD = 2**22  # With fewer, starting a thread costs more than it saves.
+
+_kernel: Callable[[Callable[..., None]], Callable[..., None]] = numba.njit(
+    cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"}
+)
 
 
-@numba.njit(cache=True, nogil=True)
-def _rotation(x, turn, out):
-    for r in range(x.shape[0]):
-        for i in range(x.shape[1]):
-            for j in range(out.shape[1]):
-                out[r, j] *= 1 - x[r, i] + x[r, i] * turn[i, j]
+def rotation(x: Array, weights: Array, bias: Array) -> tuple[Array, Backward]:
+    """P_j = (1 + Im F_j) / 2, where F_j = e^(i·bias_j) · Π_i (1 − x_i + x_i · e^(i·weights_ij))."""
+    x = np.require(x, requirements="CW")  # One memory layout, so one compilation.
+    factors = x, 1 - x, np.cos(weights), np.sin(weights)
+    real, imag = (np.tile(part(bias), (len(x), 1)) for part in (np.cos, np.sin))
+    terms = len(x) * weights.size
+    _share(_rotation_forward, len(x), terms, *factors, real, imag)
+
+    def backward(d_output: Array) -> tuple[Array, Array, Array]:
+        d_real, d_imag = real * d_output / 2, imag * d_output / 2
+        d_x, d_weights = np.empty_like(x), np.zeros_like(weights)
+        _share(_rotation_backward, len(weights), terms, *factors, d_real, d_imag, d_x, d_weights)
+        return d_x, d_weights, d_real.sum(axis=0)
+
+    return ((1 + imag) / 2).clip(0, 1), backward
 
 
-@numba.njit(cache=True, nogil=True)
-def _product(sin_u, cos_u, sin_a, cos_a, out):
-    for r in range(sin_u.shape[0]):
-        for i in range(sin_u.shape[1]):
-            for j in range(out.shape[1]):
-                out[r, j] *= sin_u[r, i] * cos_a[i, j] + cos_u[r, i] * sin_a[i, j]
+def product(x: Array, angles: Array, scale: Array) -> tuple[Array, Backward]:
+    """P_j = Π_i sin²(turn_i + angles_ij), where turn_i = scale_i · arcsin √x_i."""
+    arcs = np.arcsin(np.sqrt(x, order="C"))
+    turns = scale * arcs
+    factors = np.cos(turns), np.sin(turns), np.cos(angles), np.sin(angles)
+    amplitudes = np.ones((len(x), angles.shape[1]), x.dtype)
+    terms = len(x) * angles.size
+    _share(_product_forward, len(x), terms, *factors, amplitudes)
+    output = np.minimum(amplitudes**2, 1)
+
+    def backward(d_output: Array) -> tuple[Array, Array, Array]:
+        d_turns, d_angles = np.empty_like(turns), np.zeros_like(angles)
+        d_logs = 2 * output * d_output
+        _share(_product_backward, len(angles), terms, *factors, d_logs, d_turns, d_angles)
+        d_x = d_turns * scale / (2 * np.sqrt(np.maximum(x * (1 - x), 1e-12)))
+        return d_x, d_angles, (d_turns * arcs).sum(axis=0)
+
+    return output, backward
 
 
-def rotation(x, weights, bias):
-    out = np.tile(np.exp(1j * bias), (len(x), 1))
-    _rotation(np.array(x, order="C"), np.exp(1j * weights), out)
-    return np.clip((1 + out.imag) / 2, 0, 1), None
+def _share(kernel: Callable[..., None], count: int, terms: int, *arrays: Array) -> None:
+    """Run `kernel` over range(count), split between as many threads as the work deserves."""
+    threads = min(numba.config.NUMBA_NUM_THREADS, count, terms // _TERMS_PER_THREAD)
+    if threads <= 1:
+        return kernel(0, count, *arrays)
+    edges = [count * part // threads for part in range(threads + 1)]
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(lambda start, stop: kernel(start, stop, *arrays), edges, edges[1:]))
 
 
-def product(x, angles, scale):
-    u = np.ascontiguousarray(scale * np.arcsin(np.sqrt(x)))
-    out = np.ones((len(x), angles.shape[1]))
-    _product(np.sin(u), np.cos(u), np.sin(angles), np.cos(angles), out)
-    return np.clip(out**2, 0, 1), None
+@_kernel
+def _rotation_forward(
+    start: int, stop: int, on: Array, off: Array, cos: Array, sin: Array, real: Array, imag: Array
+) -> None:
+    """Multiply rows start..stop of real + i·imag by every factor off + on · (cos + i·sin)."""
+    n, m = cos.shape
+    block = 1 + _CACHED_OUTPUTS // m
+    for first in range(start, stop, block):
+        for i in range(n):
+            for row in range(first, min(first + block, stop)):
+                p, q = on[row, i], off[row, i]
+                for j in range(m):
+                    a, b = q + p * cos[i, j], p * sin[i, j]
+                    re, im = real[row, j], imag[row, j]
+                    real[row, j], imag[row, j] = re * a - im * b, re * b + im * a
+
+
+@_kernel
+def _rotation_backward(
+    start: int,
+    stop: int,
+    on: Array,
+    off: Array,
+    cos: Array,
+    sin: Array,
+    real: Array,
+    imag: Array,
+    d_x: Array,
+    d_weights: Array,
+) -> None:
+    """The gradients of Im(real + i·imag) for visibles start..stop."""
+    rows, m = real.shape
+    block = 1 + _CACHED_OUTPUTS // m
+    for first in range(0, rows, block):
+        for i in range(start, stop):
+            for row in range(first, min(first + block, rows)):
+                p, q, total = on[row, i], off[row, i], np.float32(0)
+                for j in range(m):
+                    a, b = q + p * cos[i, j], p * sin[i, j]
+                    inverse = np.float32(1) / max(a * a + b * b, np.float32(1e-36))
+                    others_re = (real[row, j] * a + imag[row, j] * b) * inverse
+                    others_im = (imag[row, j] * a - real[row, j] * b) * inverse
+                    d_weights[i, j] += p * (others_re * cos[i, j] - others_im * sin[i, j])
+                    total += others_re * sin[i, j] + others_im * cos[i, j] - others_im
+                d_x[row, i] = total
+
+
+@_kernel
+def _product_forward(
+    start: int, stop: int, cos_turn: Array, sin_turn: Array, cos: Array, sin: Array, out: Array
+) -> None:
+    """Multiply rows start..stop of `out` by every factor sin(turn + angle)."""
+    n, m = cos.shape
+    block = 1 + _CACHED_OUTPUTS // m
+    for first in range(start, stop, block):
+        for i in range(n):
+            for row in range(first, min(first + block, stop)):
+                c, s = cos_turn[row, i], sin_turn[row, i]
+                for j in range(m):
+                    out[row, j] *= s * cos[i, j] + c * sin[i, j]
+
+
+@_kernel
+def _product_backward(
+    start: int,
+    stop: int,
+    cos_turn: Array,
+    sin_turn: Array,
+    cos: Array,
+    sin: Array,
+    d_logs: Array,
+    d_turns: Array,
+    d_angles: Array,
+) -> None:
+    """Sum d_logs · cot(turn + angle) over units and over rows, for visibles start..stop."""
+    rows, m = d_logs.shape
+    block = 1 + _CACHED_OUTPUTS // m
+    for first in range(0, rows, block):
+        for i in range(start, stop):
+            for row in range(first, min(first + block, rows)):
+                c, s, total = cos_turn[row, i], sin_turn[row, i], np.float32(0)
+                for j in range(m):
+                    sine = s * cos[i, j] + c * sin[i, j]
+                    cosine = c * cos[i, j] - s * sin[i, j]
+                    term = d_logs[row, j] * cosine / (sine if sine else np.float32(1))
+                    d_angles[i, j] += term
+                    total += term
+                d_turns[row, i] = total
