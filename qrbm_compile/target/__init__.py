@@ -1,0 +1,8 @@
+"""The chip to compile for: its qubits, couplers, native gate and calibration."""
+
+from qrbm_compile.target.calibration import Calibration
+from qrbm_compile.target.catalog import builtin_names, load_target
+from qrbm_compile.target.chip import Target
+from qrbm_compile.target.gates import GateName
+
+__all__ = ["Calibration", "GateName", "Target", "builtin_names", "load_target"]

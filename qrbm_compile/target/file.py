@@ -1,0 +1,202 @@
+"""The target file: a chip written in TOML. Every fault is reported with its key."""
+
+import itertools
+import math
+import tomllib
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import cirq
+import cirq_google
+import networkx as nx
+
+from qrbm_compile.errors import QRBMError
+from qrbm_compile.files import PathLike
+from qrbm_compile.target.calibration import TYPICAL, TYPICAL_COUPLER, TYPICAL_QUBIT, Calibration
+from qrbm_compile.target.chip import Target, check_size
+from qrbm_compile.target.device import read_processor
+from qrbm_compile.target.gates import gate_name
+from qrbm_compile.target.spelling import as_coupler, as_qubit, choose
+
+FORMAT_VERSION = 1
+MAX_FILE_BYTES = 20_000_000
+
+Table = dict[str, Any]
+
+_CHIP_KEYS = "qubits", "couplers", "calibration", "qubit", "coupler"
+_KEYS = "version", "name", "description", "processor", "gate", *_CHIP_KEYS, "exclude"
+
+
+def read_file(path: PathLike, *, gate: str | None = None) -> Target:
+    """Read and check a target file."""
+    path = Path(path)
+    with _at(str(path)):
+        table = _parse(path)
+        with _at("version"):
+            _check_version(table.get("version", table.get("Version", FORMAT_VERSION)))
+        table = _with_keys(table, _KEYS)
+        with _at("gate"):
+            gate = gate or table.get("gate")
+            gate = None if gate is None else gate_name(gate)
+        target = _processor(table, gate) if "processor" in table else _chip(table, gate or "cz")
+        target = replace(
+            target,
+            name=_entry(table, "name", str, "text") or path.stem,
+            description=_entry(table, "description", str, "text"),
+        )
+        if "processor" not in table:
+            target = replace(target, calibration=_calibration(table, target))
+        excluded = _entry(table, "exclude", list, "a list of qubits and couplers")
+        with _at("exclude"):
+            return target.without(excluded)
+
+
+@contextmanager
+def _at(place: str) -> Iterator[None]:
+    try:
+        yield
+    except QRBMError as error:
+        raise QRBMError(f"{place}: {error}") from None
+
+
+def _parse(path: Path) -> Table:
+    if not path.is_file():
+        raise QRBMError("There is no such target file.")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise QRBMError(f"A target file has at most {MAX_FILE_BYTES:,} bytes.")
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise QRBMError("A target file is TOML text, saved as UTF-8. This one is not.") from None
+    except (ValueError, RecursionError) as error:
+        raise QRBMError(f"This is not valid TOML: {error}.") from None
+
+
+def _check_version(version: object) -> None:
+    if type(version) is not int or version < 1:
+        raise QRBMError(f"Expected {FORMAT_VERSION}, not {version!r}.")
+    if version > FORMAT_VERSION:
+        raise QRBMError(f"Format {version} is newer than this release. Upgrade qrbm-compile.")
+
+
+def _with_keys(table: object, known: Collection[str]) -> Table:
+    """The table under the standard spellings of its keys."""
+    if not isinstance(table, dict):
+        raise QRBMError(f"Expected a table, not {table!r}.")
+    respelled = {}
+    for typed, entry in table.items():
+        if (key := choose(typed, known, "key")) in respelled:
+            raise QRBMError(f"The key {key!r} is given twice.")
+        respelled[key] = entry
+    return respelled
+
+
+def _entry(table: Table, key: str, kind: type, expected: str) -> Any:
+    entry = table.get(key, kind())
+    if not isinstance(entry, kind):
+        raise QRBMError(f"{key}: Expected {expected}, not {entry!r}.")
+    return entry
+
+
+def _processor(table: Table, gate: str | None) -> Target:
+    for key in _CHIP_KEYS:
+        if key in table:
+            raise QRBMError(f"{key}: A file that names a processor takes this from the processor.")
+    with _at("processor"):
+        known = cirq_google.engine.list_virtual_processors()
+        processor = choose(table["processor"], known, "processor")
+    with _at("gate"):
+        return read_processor(processor, gate=gate)
+
+
+def _chip(table: Table, gate: str) -> Target:
+    with _at("qubits"):
+        qubits = _qubits(table["qubits"]) if "qubits" in table else []
+    with _at("couplers"):
+        graph = nx.empty_graph(qubits)
+        graph.add_edges_from(_couplers(table.get("couplers"), qubits))
+        if qubits and len(graph) > len(qubits):
+            raise QRBMError(f"{min(graph.nodes - qubits)} is not among the qubits.")
+        return Target.from_graph(graph, gate)
+
+
+def _qubits(entry: object) -> list[cirq.Qid]:
+    if type(entry) is int:
+        check_size(entry, 0)
+        return list(cirq.LineQubit.range(entry))
+    if not isinstance(entry, list):
+        raise QRBMError(f"Expected a count or a list of qubits, not {entry!r}.")
+    check_size(len(entry), 0)
+    qubits = sorted(map(as_qubit, entry))
+    for qubit, following in itertools.pairwise(qubits):
+        if qubit == following:
+            raise QRBMError(f"{qubit} is listed twice.")
+    return qubits
+
+
+def _couplers(entry: object, qubits: list[cirq.Qid]) -> list[tuple[cirq.Qid, cirq.Qid]]:
+    if isinstance(entry, list):
+        return [as_coupler(coupler) for coupler in entry]
+    if not isinstance(entry, str):
+        found = "it is missing" if entry is None else f"it is {entry!r}"
+        raise QRBMError(f'Expected a list of pairs of qubits, "adjacent" or "all", but {found}.')
+    rule = choose(entry, ["adjacent", "all"], "rule")
+    if not qubits:
+        raise QRBMError(f"{entry!r} needs the key 'qubits'.")
+    if rule == "all":
+        check_size(len(qubits), math.comb(len(qubits), 2))
+        return list(itertools.combinations(qubits, 2))
+    present = set(qubits)
+    return [(a, b) for a in qubits for b in a.neighbors() & present]  # type: ignore[attr-defined]
+
+
+def _calibration(table: Table, target: Target) -> Calibration:
+    with _at("calibration"):
+        figures = _figures(table.get("calibration", {}), TYPICAL)
+    calibration = Calibration.filled(
+        figures, qubits=len(target.qubits), couplers=len(target.couplers)
+    )
+    given = set(figures)
+    for kind, locate, known in (
+        ("qubit", target.qubit_index, TYPICAL_QUBIT),
+        ("coupler", target.coupler_index, TYPICAL_COUPLER),
+    ):
+        seen = set()
+        expected = f"a table of figures for each {kind} (is this '{kind}s'?)"
+        for part, own in _entry(table, kind, dict, expected).items():
+            with _at(f'{kind}."{part}"'):
+                if (index := locate(part)) in seen:
+                    raise QRBMError(f"This {kind} is given twice.")
+                seen.add(index)
+                for name, figure in _figures(own, known).items():
+                    getattr(calibration, name)[index] = figure
+                    given.add(name)
+    return replace(calibration, assumed=tuple(name for name in TYPICAL if name not in given))
+
+
+def _figures(table: object, known: Collection[str]) -> Table:
+    if isinstance(table, dict) and (strays := sorted(table.keys() & _KEYS)):
+        raise QRBMError(f"The key {strays[0]!r} belongs above the file's first [table].")
+    figures = _with_keys(table, known)
+    for name, figure in figures.items():
+        is_pair = name == "readout_error" and isinstance(figure, list) and len(figure) == 2
+        with _at(name):
+            for number in figure if is_pair else [figure]:
+                _check_figure(name, number)
+    return figures
+
+
+def _check_figure(name: str, number: Any) -> None:
+    if name.endswith("_error"):
+        low, high, expected = 0.0, 0.5, "a probability from 0 to 0.5 (1% is 0.01)"
+    elif name in ("t1_ns", "tphi_ns"):
+        low, high, expected = 1000, math.inf, "at least 1000 nanoseconds (70 µs is 70_000), or inf"
+    elif name.endswith("_ns"):
+        low, high, expected = 1, 1e9, "a duration from 1 to 1e9 nanoseconds"
+    else:
+        low, high, expected = -math.pi, math.pi, "an angle from -π to π"
+    if type(number) not in (int, float) or not low <= number <= high:
+        raise QRBMError(f"Expected {expected}, not {number!r}.")
