@@ -7,6 +7,8 @@ import typer
 
 from qrbm_compile import __version__
 from qrbm_compile.cli.console import stderr
+from qrbm_compile.cli.targets import targets
+from qrbm_compile.cli.train import train
 from qrbm_compile.errors import QRBMError
 
 app = typer.Typer(
@@ -16,6 +18,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+app.command("train")(train)
+app.command()(targets)
 
 
 def _show_version(asked: bool) -> None:

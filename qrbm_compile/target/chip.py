@@ -101,7 +101,8 @@ class Target:
 
     def qubit_index(self, qubit: object) -> int:
         """Where a qubit stands in `qubits`. It may be written `4,5`, `4_5` or `q(4, 5)`."""
-        found = as_qubit(qubit)
+        named = cirq.NamedQubit(qubit) if isinstance(qubit, str) else None
+        found = named if named in self._qubit_indices else as_qubit(qubit)
         if found not in self._qubit_indices:
             raise QRBMError(
                 f"The target {self.name} has no usable qubit {found}. "

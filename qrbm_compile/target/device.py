@@ -149,7 +149,7 @@ def _qubit_figures(
 def _metric(metrics: cirq_google.Calibration, *names: str) -> Metric:
     """The finite values under any of a metric's names."""
     return {
-        frozenset(qubits): float(values[0])  # type: ignore[arg-type]
+        frozenset(qubits): float(values[0])
         for name in names
         for qubits, values in metrics.get(name, {}).items()
         if values and isinstance(values[0], int | float) and math.isfinite(values[0])

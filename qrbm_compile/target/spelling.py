@@ -24,8 +24,8 @@ def choose(
     typed: object, names: Collection[Name], kind: str, *, aliases: Mapping[str, Name] | None = None
 ) -> Name:
     """The one of `names` that was typed, whatever its letter case, hyphens and underscores."""
-    spellings = {**{name: name for name in names}, **(aliases or {})}
-    known = {_letters(spelling): name for spelling, name in spellings.items()}
+    known = {_letters(name): name for name in names}
+    known |= {_letters(alias): name for alias, name in (aliases or {}).items()}
     letters = _letters(str(typed))
     if letters in known:
         return known[letters]

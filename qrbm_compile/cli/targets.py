@@ -1,0 +1,112 @@
+"""`qrbm targets`: list the built-in targets, or describe one."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument
+
+from qrbm_compile.cli.console import print_json, stdout
+from qrbm_compile.cli.options import JsonOption
+
+if TYPE_CHECKING:
+    from qrbm_compile.target import Target
+
+
+def targets(
+    name: Annotated[
+        str | None, Argument(metavar="[NAME]", help="A built-in target, or a TOML file.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List the built-in targets, or describe one."""
+    from qrbm_compile.target import builtin_names, load_target
+
+    if name is not None:
+        target = load_target(name)
+        if as_json:
+            print_json(_summary(target) | _parts(target))
+        else:
+            _describe(target)
+        return
+    summaries = [_summary(load_target(name)) for name in builtin_names()]
+    if as_json:
+        print_json({"targets": summaries})
+    else:
+        columns = "name", "qubits", "couplers", "gate", "noise", "description"
+        _print_table(columns, [[str(row[column]) for column in columns] for row in summaries])
+
+
+def _summary(target: "Target") -> dict[str, Any]:
+    return {
+        "name": target.name,
+        "description": target.description,
+        "qubits": len(target.qubits),
+        "couplers": len(target.couplers),
+        "gate": target.gate,
+        "noise": "none" if target.ideal else "modelled" if target.calibrated else "unknown",
+    }
+
+
+def _parts(target: "Target") -> dict[str, Any]:
+    """Every qubit, coupler and figure. JSON has no infinity, so an endless time is null."""
+    import numpy as np
+
+    figures = dict(vars(target.calibration))
+    assumed = figures.pop("assumed")
+    finite = {name: np.where(np.isinf(figure), None, figure) for name, figure in figures.items()}
+    return {
+        "qubit_names": [str(qubit) for qubit in target.qubits],
+        "coupler_qubits": target.couplers,
+        "calibration": finite,
+        "assumed": assumed,
+    }
+
+
+def _describe(target: "Target") -> None:
+    import networkx as nx
+
+    figures = target.calibration
+    pieces = nx.number_connected_components(target.graph)
+    stdout.print(f"{target.name}: {target.description}".removesuffix(": "))
+    stdout.print(
+        f"{len(target.qubits):,} qubits from {target.qubits[0]} to {target.qubits[-1]}, "
+        f"{len(target.couplers):,} couplers{f', in {pieces} pieces' if pieces > 1 else ''}"
+    )
+    stdout.print(
+        f"Durations: PhasedXZ {figures.one_qubit_ns:g} ns, {target.gate} "
+        f"{figures.two_qubit_ns:g} ns, readout {figures.readout_ns:g} ns"
+    )
+    if not target.calibrated:
+        stdout.print("No error rates: estimates use typical ones, and there is no noise model.")
+    elif not target.ideal:
+        _print_table(("figure", "median", "worst", "where"), _error_rows(target))
+        if figures.assumed:
+            stdout.print(f"Not given, so typical figures stand in: {', '.join(figures.assumed)}")
+
+
+def _error_rows(target: "Target") -> list[list[str]]:
+    import numpy as np
+
+    figures, qubits = target.calibration, [str(qubit) for qubit in target.qubits]
+    couplers = [f"{qubits[a]}-{qubits[b]}" for a, b in target.couplers]
+    rows = []
+    for title, values, places, find_worst, style in (
+        (f"{target.gate} error", figures.coupler_error, couplers, np.argmax, "{:.2%}"),
+        ("one-qubit error", figures.gate_error, qubits, np.argmax, "{:.3%}"),
+        ("0 read as 1", figures.readout_error[:, 0], qubits, np.argmax, "{:.2%}"),
+        ("1 read as 0", figures.readout_error[:, 1], qubits, np.argmax, "{:.2%}"),
+        ("T1", figures.t1_ns / 1000, qubits, np.argmin, "{:.1f} µs"),
+    ):
+        if places:
+            worst = find_worst(values)
+            where = places[worst] if values.min() < values.max() else "all alike"
+            rows.append([title, *map(style.format, (np.median(values), values[worst])), where])
+    return rows
+
+
+def _print_table(columns: tuple[str, ...], rows: list[list[str]]) -> None:
+    from rich.table import Table
+
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*row)
+    stdout.print(table)
