@@ -18,7 +18,7 @@ from functools import reduce
 
 import cirq
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats
@@ -59,16 +59,18 @@ class Contraction:
         """How many rows are best simulated at once."""
         return max(1, min(_BATCH_ROWS, _BATCH_STATE // self.peak))
 
-    def distribution(self, symbols: Sequence[str], values: Floats) -> Floats:
+    def distribution(
+        self, symbols: Sequence[str], values: Floats, dtype: DTypeLike = np.float64
+    ) -> Floats:
         """The probabilities of all outcomes, of shape (rows, 2**measured), for a batch of rows."""
         columns = dict(zip(symbols, values.T, strict=True))
-        rows, state, axes = len(values), np.ones(len(values)), list[int]()
+        rows, state, axes = len(values), np.ones(len(values), dtype), list[int]()
         for block in self.blocks:
             matrix, sizes = _matrix(block, columns)
             present = [1 + axes.index(wire) for wire in block.wires if wire in axes]
             state = np.moveaxis(state, present, range(1, 1 + len(present)))
             others = state.shape[1 + len(present) :]
-            state = matrix @ state.reshape(rows, matrix.shape[-1], -1)
+            state = matrix.astype(dtype) @ state.reshape(rows, matrix.shape[-1], -1)
             state = state.reshape(rows, *sizes.values(), *others)
             axes = [*sizes, *(wire for wire in axes if wire not in block.wires)]
         state = state.transpose(0, *(1 + axes.index(wire) for wire in self.measured))

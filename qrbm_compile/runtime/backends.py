@@ -1,0 +1,94 @@
+"""Choosing a backend by name or object, and recording which it was."""
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from importlib.metadata import version
+from typing import TYPE_CHECKING
+
+import cirq
+
+from qrbm_compile import __version__
+from qrbm_compile.errors import QRBMError
+from qrbm_compile.ir.arrays import check_count
+from qrbm_compile.runtime.job import Backend, Bits, Job, Processor, sampler_backend
+from qrbm_compile.runtime.plan import Plan
+from qrbm_compile.runtime.simulator import Simulator
+
+if TYPE_CHECKING:
+    from qrbm_compile.program import Program
+
+BackendLike = str | cirq.Sampler | Backend
+Progress = Callable[[int, int], None]  # Is told the shots taken so far, and their total.
+
+MAX_SEED = 2**32 - 1
+_LONG_SECONDS = 600
+
+
+class RunWarning(UserWarning):
+    """A run is about to start that is unlikely to be worth waiting for."""
+
+
+def connect(
+    backend: BackendLike,
+    program: "Program",
+    plan: Plan,
+    *,
+    seed: int,
+    workers: int | None,
+    progress: Progress | None,
+) -> Backend:
+    """A backend for the plan's jobs that reports progress. Refusals and warnings come now."""
+    done, total = 0, plan.shots
+
+    def tick(shots: int) -> None:
+        nonlocal done
+        done += shots
+        if progress:
+            progress(done, total)
+
+    notes = [] if backend == "simulator" else list(program.report().warnings)
+    connected: Backend
+    if backend in ("simulator", "qvm"):
+        noise_model = program.target.noise_model() if backend == "qvm" else None
+        workers = None if workers is None else check_count(workers, "workers", most=4096)
+        connected = Simulator(plan, noise_model, seed=seed, workers=workers, tick=tick)
+        if connected.seconds > _LONG_SECONDS:
+            notes.append(
+                f"This simulation needs roughly {connected.seconds / 60:,.0f} minutes of one core. "
+                "Fewer rows shorten it, and so may a lower max_qubits."
+            )
+    elif isinstance(backend, cirq.Sampler):
+        connected = _counted(sampler_backend(backend), tick)
+    elif callable(backend) and not isinstance(backend, type):
+        connected = _counted(backend, tick)
+    else:
+        raise QRBMError(
+            f"backend must be 'exact', 'simulator', 'qvm' or a cirq.Sampler, not {backend!r}. "
+            "For Quantum Engine, see qrbm_compile.runtime.engine."
+        )
+    for note in notes:
+        warnings.warn(note, RunWarning, stacklevel=3)
+    tick(0)
+    return connected
+
+
+def _counted(backend: Backend, tick: Callable[[int], None]) -> Backend:
+    def counted(jobs: Iterable[Job]) -> Iterator[Bits]:
+        for bits in backend(jobs):
+            yield bits
+            tick(bits.shape[0] * bits.shape[1])
+
+    return counted
+
+
+def provenance(backend: BackendLike, program: "Program", seed: int) -> dict[str, object]:
+    """Where a result came from, as JSON values."""
+    libraries = ("cirq-core", "cirq-google", "qsimcirq", "numpy")
+    return {
+        "backend": backend if isinstance(backend, str) else type(backend).__name__,
+        "target": program.target.name,
+        "snapshot": None,
+        "seed": seed,
+        "versions": {"qrbm-compile": __version__} | {name: version(name) for name in libraries},
+        **(backend.provenance if isinstance(backend, Processor) else {}),
+    }

@@ -1,0 +1,128 @@
+"""Sampling a compiled Boltzmann machine, and holding the samples against its exact distribution."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qrbm_compile.errors import QRBMError
+from qrbm_compile.files import PathLike
+from qrbm_compile.ir.arrays import Floats, check_count
+from qrbm_compile.ir.boltzmann import MAX_SAMPLED_BITS, BoltzmannMachine, sigmoid
+from qrbm_compile.runtime.backends import MAX_SEED, BackendLike, Progress, connect, provenance
+from qrbm_compile.runtime.job import spans
+from qrbm_compile.runtime.measure import by_unit, data_sweep, measure
+from qrbm_compile.runtime.plan import plan
+from qrbm_compile.runtime.result import save_arrays
+
+if TYPE_CHECKING:
+    from qrbm_compile.program import Program
+
+States = NDArray[np.uint8]  # Rows of n visible bits, then m hidden.
+
+_FLOOR_TRIALS = 20  # Fewer if they would take more than:
+_FLOOR_SHOTS = 200_000
+_BLOCK = 2**16  # Shots held as floats at once.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Samples:
+    """Draws of (v, h), and how far they are from the machine's exact distribution.
+
+    A floor is the same figure for as many perfect draws. Where the states far outnumber the shots,
+    the distance and its floor are both near 1, and only the moments tell.
+    """
+
+    visible: States
+    hidden: States
+    distance: float  # Total variation.
+    distance_floor: float
+    moment_error: float  # Mean absolute error over E[v_i], E[h_j] and E[v_i·h_j].
+    moment_floor: float
+    provenance: Mapping[str, object]
+
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write everything to an .npz file that `numpy.load` reads."""
+        arrays = {name: value for name, value in vars(self).items() if name != "provenance"}
+        save_arrays(path, arrays, self.provenance, overwrite=overwrite)
+
+    def __repr__(self) -> str:
+        return (
+            f"Samples({len(self.visible):,} from {self.provenance['backend']}: "
+            f"distance {self.distance:.3f}, floor {self.distance_floor:.3f}; "
+            f"moment error {self.moment_error:.4f}, floor {self.moment_floor:.4f})"
+        )
+
+
+def sample(
+    program: "Program",
+    backend: BackendLike = "simulator",
+    shots: int = 1000,
+    seed: int = 0,
+    *,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> Samples:
+    """Draw (v, h) once per shot. The options are those of `run`; bits come as measured."""
+    machine = getattr(program, "network", None)
+    if not isinstance(machine, BoltzmannMachine) or not hasattr(program, "target"):
+        raise QRBMError("sample takes the Program that compile() makes of a Boltzmann machine.")
+    shots = check_count(shots, "shots", most=MAX_SAMPLED_BITS // sum(machine.shape))
+    seed = check_count(seed, "seed", least=0, most=MAX_SEED)
+    if backend == "exact":
+        return sample_exactly(machine, shots, seed, provenance(backend, program, seed))
+    work, (layer,) = plan(program, 1, shots), program.layers
+    connected = connect(backend, program, work, seed=seed, workers=workers, progress=progress)
+    sweeps = [data_sweep(load, layer.groups[load.group], None) for load in work.workloads]
+    packed = by_unit(layer, measure(connected, sweeps))[0, 0]
+    states = np.unpackbits(packed, axis=-1, count=shots).T.copy()
+    return _assessed(machine, states, provenance(backend, program, seed))
+
+
+def sample_exactly(
+    machine: BoltzmannMachine, shots: int, seed: int, origin: Mapping[str, object]
+) -> Samples:
+    """Perfect draws, made without a circuit."""
+    return _assessed(machine, _draw(machine, shots, np.random.default_rng(seed)), origin)
+
+
+def _assessed(machine: BoltzmannMachine, states: States, origin: Mapping[str, object]) -> Samples:
+    shots, visible = len(states), machine.shape[0]
+    trials = int(np.clip(_FLOOR_SHOTS // shots, 1, _FLOOR_TRIALS))
+    # No seed of a user's gives this stream, so the floor is never made of the samples themselves.
+    perfect = _draw(machine, trials * shots, np.random.default_rng(MAX_SEED + 1))
+    log_partition = machine.log_partition()
+    moments = np.concatenate([moment.ravel() for moment in machine.moments()])
+
+    def errors(draws: States) -> tuple[float, float]:
+        keys = np.packbits(draws, axis=1)
+        _, firsts, counts = np.unique(keys.view(f"V{keys.shape[1]}"), True, return_counts=True)
+        distance, sums = 0.0, np.zeros_like(moments)
+        for block in spans(len(firsts), _BLOCK):
+            v, h = np.hsplit(draws[firsts[block]].astype(np.float64), [visible])
+            shares: Floats = counts[block] / shots
+            # States never drawn fall short by as much as those drawn are in excess.
+            distance += np.maximum(shares - np.exp(-machine.energy(v, h) - log_partition), 0).sum()
+            sums += np.concatenate([shares @ v, shares @ h, ((v.T * shares) @ h).ravel()])
+        return float(distance), float(np.abs(sums - moments).mean())
+
+    distance, moment_error = errors(states)
+    floors = np.mean([errors(draws) for draws in np.split(perfect, trials)], axis=0).tolist()
+    v, h = np.hsplit(states, [visible])
+    return Samples(v, h, distance, floors[0], moment_error, floors[1], origin)
+
+
+def _draw(machine: BoltzmannMachine, shots: int, rng: np.random.Generator) -> States:
+    """The smaller side from its exact distribution, then the other side given it."""
+    visible, hidden = machine.shape
+    if hidden > visible:
+        return np.roll(_draw(machine.transposed(), shots, rng), visible, axis=1)
+    indices = rng.choice(2**hidden, shots, p=machine.hidden_distribution())
+    states = np.empty((shots, visible + hidden), dtype=np.uint8)
+    for block in spans(shots, _BLOCK):
+        h = indices[block, None] >> np.arange(hidden) & 1
+        chances = sigmoid(machine.visible_bias + h @ machine.weights.T)
+        states[block] = np.hstack([rng.random(chances.shape) < chances, h])
+    return states

@@ -1,0 +1,177 @@
+"""The backend behind "simulator" and "qvm".
+
+A circuit gets its noise once, and is cut into the parts that no gate joins. Each part is simulated
+by the cheaper of two methods: its exact distribution (`density`), or qsim's state vector, which
+takes one trajectory per shot if there is noise. Sweeps are cut into tasks, each with its own seed,
+in a way that does not depend on the number of workers.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+
+import cirq
+import joblib
+import networkx as nx
+import numpy as np
+
+from qrbm_compile.errors import QRBMError
+from qrbm_compile.runtime import density
+from qrbm_compile.runtime.job import Bits, Job, sampler_backend, spans
+from qrbm_compile.runtime.noise import with_noise
+from qrbm_compile.runtime.plan import Plan
+
+MAX_QUBITS = 28  # In a state vector, of 2 GB.
+MAX_NOISY_QUBITS = 22  # Where a thousand trajectories take minutes.
+
+_TASK_SECONDS = 1.0
+_SECONDS_WORTH_WORKERS = 6.0  # Each takes two seconds to start and import Cirq.
+_WORKERS_BYTES = 2**33
+
+
+@dataclass(frozen=True, eq=False)
+class _Part:
+    """Qubits that no gate joins to the others. Times are rough, and only steer choices."""
+
+    columns: list[int]  # The places of its bits in the whole measurement.
+    method: density.Contraction | cirq.Circuit  # A circuit is for qsim.
+    row_seconds: float
+    shot_seconds: float
+    memory: int
+
+    def seconds(self, shots: int) -> float:
+        return self.row_seconds + shots * self.shot_seconds
+
+    def sample(self, job: Job, rng: np.random.Generator) -> Bits:
+        if isinstance(self.method, cirq.Circuit):
+            import qsimcirq
+
+            simulator = qsimcirq.QSimSimulator(seed=int(rng.integers(2**32)))
+            return next(sampler_backend(simulator)([replace(job, circuit=self.method)]))
+        outcomes = np.empty((len(job.values), job.shots), dtype=np.int32)
+        for rows in spans(len(outcomes), self.method.batch):
+            chances = self.method.distribution(job.symbols, job.values[rows], np.float32)
+            for row, bounds in enumerate(chances.cumsum(axis=1, dtype=float), rows.start):
+                outcomes[row] = bounds.searchsorted(rng.random(job.shots) * bounds[-1], "right")
+        places = reversed(range(len(self.columns)))
+        return np.stack([outcomes & 1 << place != 0 for place in places], axis=-1)
+
+
+class Simulator:
+    """A backend for the jobs of one plan. It refuses at once what it could not finish.
+
+    `workers` is joblib's number of jobs. By default it is 1 for a short run, and else all cores.
+    `tick` is told of shots as they are taken.
+    """
+
+    def __init__(
+        self,
+        plan: Plan,
+        noise_model: cirq.NoiseModel | None,
+        *,
+        seed: int,
+        workers: int | None = None,
+        tick: Callable[[int], None] = lambda shots: None,
+    ) -> None:
+        loads = {id(load.circuit): load for load in reversed(plan.workloads)}
+        for load in loads.values():  # Before noise is added, which is slow on a wide circuit.
+            _check_width(load.circuit, noisy=noise_model is not None)
+        self._parts = {
+            key: _prepare(load.circuit, noise_model, max(other.shots for other in plan.workloads))
+            for key, load in loads.items()
+        }
+        self.seconds = sum(
+            load.rows * part.seconds(load.shots)
+            for load in plan.workloads
+            for part in self._parts[id(load.circuit)]
+        )
+        self._seeds, self._tick = np.random.SeedSequence(seed), tick
+        self._workers = workers or self._workers_that_pay()
+
+    def __call__(self, jobs: Iterable[Job]) -> Iterator[Bits]:
+        return map(self._run, jobs)
+
+    def _workers_that_pay(self) -> int:
+        if self.seconds < _SECONDS_WORTH_WORKERS:
+            return 1
+        memory = max(part.memory for parts in self._parts.values() for part in parts)
+        return int(np.clip(_WORKERS_BYTES // memory, 1, joblib.effective_n_jobs(-1)))
+
+    def _run(self, job: Job) -> Bits:
+        parts = self._parts[id(job.circuit)]
+        most_rows = _TASK_SECONDS / sum(part.seconds(job.shots) for part in parts)
+        # A row's shots are split only where that outweighs setting the row up again.
+        setup = max(_TASK_SECONDS, 10 * sum(part.row_seconds for part in parts))
+        most_shots = setup / sum(part.shot_seconds for part in parts)
+        tasks = list(
+            product(
+                spans(len(job.values), int(most_rows) + 1), spans(job.shots, int(most_shots) + 1)
+            )
+        )
+        answers = joblib.Parallel(self._workers, return_as="generator")(
+            joblib.delayed(_simulate)(
+                parts,
+                Job(cirq.Circuit(), job.symbols, job.values[rows], shots.stop - shots.start),
+                seed,
+            )
+            for (rows, shots), seed in zip(tasks, self._seeds.spawn(len(tasks)), strict=True)
+        )
+        width = sum(len(part.columns) for part in parts)
+        bits = np.empty((len(job.values), job.shots, width), dtype=np.bool_)
+        for task, answer in zip(tasks, answers, strict=True):
+            bits[task] = answer
+            self._tick(answer.size // width)
+        return bits
+
+
+def _simulate(parts: Sequence[_Part], job: Job, seed: np.random.SeedSequence) -> Bits:
+    rng = np.random.default_rng(seed)
+    bits = np.concatenate([part.sample(job, rng) for part in parts], axis=-1)
+    return bits[..., np.argsort([column for part in parts for column in part.columns])]
+
+
+def _split(circuit: cirq.Circuit) -> Iterator[tuple[list[int], list[cirq.Operation]]]:
+    """Each part that has measured qubits: their places in the measurement, and its operations."""
+    *gates, measurement = circuit.all_operations()
+    graph = nx.Graph(op.qubits for op in gates if len(op.qubits) == 2)
+    graph.add_nodes_from(measurement.qubits)
+    for qubits in nx.connected_components(graph):
+        if columns := [i for i, qubit in enumerate(measurement.qubits) if qubit in qubits]:
+            own = cirq.measure([measurement.qubits[i] for i in columns], key="part")
+            yield columns, [*(op for op in gates if op.qubits[0] in qubits), own]
+
+
+def _width(operations: Iterable[cirq.Operation]) -> int:
+    return len({qubit for op in operations for qubit in op.qubits})
+
+
+def _check_width(circuit: cirq.Circuit, *, noisy: bool) -> None:
+    limit = MAX_NOISY_QUBITS if noisy else MAX_QUBITS
+    for _, operations in _split(circuit):
+        width = _width(operations)
+        if width > limit and density.contract(operations).peak > density.MAX_STATE:
+            raise QRBMError(
+                f"A circuit that entangles {width} qubits is too wide to simulate"
+                f"{' with noise' * noisy}. Use the exact backend, or compile into tiles with "
+                f"max_qubits (--max-qubits): {limit} always fits, and 12 is quick."
+            )
+
+
+def _prepare(circuit: cirq.Circuit, noise_model: cirq.NoiseModel | None, shots: int) -> list[_Part]:
+    parts = []
+    for columns, operations in _split(with_noise(circuit, noise_model)):
+        exact, width, size = density.contract(operations), _width(operations), len(operations)
+        options = []
+        if exact.peak <= density.MAX_STATE:
+            options.append(
+                _Part(columns, exact, 2e-9 * exact.work + 3e-7 * size, 5e-8, 12 * exact.peak)
+            )
+        if width <= (MAX_NOISY_QUBITS if noise_model else MAX_QUBITS):
+            evolution = len(exact.blocks) * 2**width * 3e-10
+            row, shot = (0.0, evolution + 4e-7 * size) if noise_model else (evolution, 5e-6)
+            options.append(_Part(columns, cirq.Circuit(), row + 2e-4 * size, shot, 8 * 2**width))
+        best = min(options, key=lambda part: part.seconds(shots))
+        if best.method is not exact:
+            best = replace(best, method=cirq.Circuit(operations[:-1], cirq.Moment(operations[-1])))
+        parts.append(best)
+    return parts
