@@ -1,0 +1,1 @@
+"""The compiler's steps: plain functions, each from one immutable value to the next."""

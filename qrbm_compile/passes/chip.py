@@ -1,0 +1,85 @@
+"""A target as placement and routing see it: a price on every coupler, and room to work in."""
+
+from collections import deque
+from collections.abc import Callable, Container
+from functools import cached_property
+
+import numpy as np
+
+from qrbm_compile.ir.arrays import Floats
+from qrbm_compile.target import Target
+
+MAX_CIRCUIT_QUBITS = 1024
+NEARLY_DEAD = 5.0  # Times worse than the chip's median.
+
+
+class Chip:
+    """Prices are in gates: 1 for the gate itself, plus its error.
+
+    So gate count decides first and error breaks the ties, except that a gate on a nearly dead
+    part costs as much as the many ordinary gates that it is worth.
+    """
+
+    def __init__(self, target: Target, max_qubits: int | None = None) -> None:
+        self.target = target
+        self.size = len(target.qubits)
+        self.limit = min(max_qubits or self.size, MAX_CIRCUIT_QUBITS)
+        figures = target.calibration
+        self.readout: Floats = figures.readout_error.mean(axis=1)
+        layer_ns = figures.one_qubit_ns + figures.two_qubit_ns
+        self.idle: Floats = layer_ns * (1 / figures.t1_ns + 1 / figures.tphi_ns) / 2
+
+        a, b = np.array(target.couplers, dtype=int).reshape(-1, 2).T
+        faults = np.maximum(_fault(self.readout), _fault(1 / figures.t1_ns))
+        fault = np.maximum(_fault(figures.coupler_error), np.maximum(faults[a], faults[b]))
+        error = figures.coupler_error + (figures.gate_error[a] + figures.gate_error[b]) / 2
+        self.price: Floats = np.zeros((self.size, self.size))  # 0 where there is no coupler.
+        self.price[a, b] = self.price[b, a] = 1 + error + fault
+
+        self.neighbours: list[list[int]] = [[] for _ in range(self.size)]  # The best first.
+        for index in np.argsort(self.price[a, b], kind="stable").tolist():
+            one, other = target.couplers[index]
+            self.neighbours[one].append(other)
+            self.neighbours[other].append(one)
+
+    @cached_property
+    def pieces(self) -> list[list[int]]:
+        """The connected parts, the largest first."""
+        return self._pieces(lambda a, b: True)
+
+    @cached_property
+    def sound_size(self) -> int:
+        """The size of the largest part that needs nothing nearly dead."""
+        return len(self._pieces(lambda a, b: self.price[a, b] < NEARLY_DEAD)[0])
+
+    def way(self, start: int, ends: Container[int], through: Container[int]) -> list[int]:
+        """A shortest path from `start` to one of `ends`, whose inner qubits are in `through`."""
+        ways = deque([[start]])
+        seen = {start}
+        while True:
+            way = ways.popleft()
+            for qubit in self.neighbours[way[-1]]:
+                if qubit in ends:
+                    return [*way, qubit]
+                if qubit in through and qubit not in seen:
+                    seen.add(qubit)
+                    ways.append([*way, qubit])
+
+    def _pieces(self, joins: Callable[[int, int], bool]) -> list[list[int]]:
+        unseen = set(range(self.size))
+        pieces = []
+        while unseen:
+            piece = [unseen.pop()]
+            for qubit in piece:
+                reached = [q for q in self.neighbours[qubit] if q in unseen and joins(qubit, q)]
+                unseen.difference_update(reached)
+                piece += reached
+            pieces.append(piece)
+        return sorted(pieces, key=len, reverse=True)
+
+
+def _fault(rates: Floats) -> Floats:
+    """How many times the median each rate is, for the nearly dead; 0 for the others."""
+    typical = np.sort(rates)[len(rates) // 2] if len(rates) else 0
+    ratio = rates / typical if typical else 0 * rates
+    return np.where(ratio > NEARLY_DEAD, ratio, 0)

@@ -1,0 +1,111 @@
+"""Choose the qubits for a row of wires: a path that snakes along a ladder wherever it can.
+
+0   3 ─ 4   7         A square of the path, such as 0 1 2 3, lets two wires cross two others
+│   │   │   │         in 6 CNOTs. Without the chord from 0 to 3 they need 8. A beam search
+1 ─ 2   5 ─ 6 ─ 8     weighs that, and each coupler's error, by how much each place is used.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from random import Random
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qrbm_compile.ir.arrays import Floats
+from qrbm_compile.passes.chip import NEARLY_DEAD, Chip
+from qrbm_compile.passes.lower import COSTS
+
+BEAM = 640  # Holds every straight ladder of a chip like Willow.
+_REHOOKS = 10  # For each qubit of a path, before it counts as stuck.
+_BRANCHES = 6  # Of a qubit's couplers, the best that the search tries.
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """What happens at each place k of the row."""
+
+    gates: Floats  # Native gates between places k − 1 and k, if every square has its chord.
+    crossings: Floats  # How often places k − 3 and k − 2 cross places k − 1 and k.
+    layers: Floats  # For how long the place holds a live wire.
+    measured: Floats
+
+    @classmethod
+    def none(cls, length: int) -> "Traffic":
+        return cls(*np.zeros((4, length)))
+
+
+def place(chip: Chip, traffic: Traffic) -> list[int]:
+    """Connected qubits for every place. Neighbours are coupled, unless no path is long enough."""
+    row = find_path(chip, traffic)
+    while len(row) < len(traffic.gates):
+        index, qubit = next(_spurs(chip, row))
+        row.insert(index, qubit)
+    return row
+
+
+def find_path(chip: Chip, traffic: Traffic) -> list[int]:
+    """The cheapest path found, or the longest if none has a qubit for every place."""
+    length = len(traffic.gates)
+    starts = [q for piece in chip.pieces if len(piece) >= length for q in piece] or chip.pieces[0]
+    return _lengthen(chip, _search(chip, traffic, np.array(starts)), length)
+
+
+def _search(chip: Chip, traffic: Traffic, starts: NDArray[np.int_]) -> list[int]:
+    touch, passing = COSTS[chip.target.gate][:2]
+    width = min(_BRANCHES, max(map(len, chip.neighbours)))
+    # A qubit pads its own list, since it is always taken by then.
+    table = np.array([(near + [q] * width)[:width] for q, near in enumerate(chip.neighbours)], int)
+    own = np.outer(traffic.layers, chip.idle) + np.outer(traffic.measured, chip.readout)
+    price = chip.price
+
+    paths, cost = starts[:, None], own[0, starts]
+    free = np.arange(chip.size) != paths
+    for k in range(1, len(own)):
+        options = table[paths[:, -1]]
+        parent, branch = np.nonzero(free[np.arange(len(paths))[:, None], options])
+        if not len(parent):
+            break
+        qubit = options[parent, branch]
+        link = price[paths[parent, -1], qubit]
+        cost = cost[parent] + traffic.gates[k] * link + own[k, qubit]
+        if traffic.crossings[k]:
+            a, b, c = paths[parent, -3:].T
+            along = passing * price[b, c] + (passing - touch) * (price[a, b] + link)
+            chord = price[a, qubit]
+            cost += traffic.crossings[k] * np.where(chord, passing * chord, along)
+        if len(cost) > BEAM:
+            best = np.argpartition(cost, BEAM)[:BEAM]
+            parent, qubit, cost = parent[best], qubit[best], cost[best]
+        paths, free = np.column_stack([paths[parent], qubit]), free[parent]
+        free[np.arange(len(paths)), qubit] = False
+    return list(paths[cost.argmin()].tolist())
+
+
+def _lengthen(chip: Chip, path: list[int], length: int) -> list[int]:
+    """Grow a stuck path at either end, re-hooking the end to get it out of corners (Pósa)."""
+    choices = Random(0)
+    taken = set(path)
+    tries = 0
+    while len(path) < length and tries < _REHOOKS * len(path):
+        near = chip.neighbours[path[-1]]
+        if free := [q for q in near if q not in taken and chip.price[path[-1], q] < NEARLY_DEAD]:
+            path.append(free[0])
+            taken.add(free[0])
+            tries = 0
+            continue
+        tries += 1
+        hooks = [q for q in near if q in taken and chip.price[path[-1], q] < NEARLY_DEAD]
+        hook = choices.choice([*hooks, None])
+        cut = 0 if hook is None else path.index(hook) + 1
+        path[cut:] = path[cut:][::-1]
+    return path
+
+
+def _spurs(chip: Chip, row: list[int]) -> Iterator[tuple[int, int]]:
+    """Free qubits beside the row and where each would go in it, nearest to its quiet ends first."""
+    taken = set(row)
+    for index in sorted(range(len(row)), key=lambda index: min(index, len(row) - 1 - index)):
+        for qubit in chip.neighbours[row[index]]:
+            if qubit not in taken:
+                yield index + (index > 0), qubit

@@ -1,0 +1,152 @@
+"""What routers take and give: a pattern of meetings, and moves on couplers that bring them about.
+
+touch  ─●─      the CNOT that two neighbouring wires are due
+pass   ─X─●─    that CNOT and a SWAP, which fuse to two CNOTs
+swap   ─●─X─●─  a SWAP alone
+"""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from qrbm_compile.passes.chip import Chip
+from qrbm_compile.passes.lower import COSTS
+from qrbm_compile.passes.template import Gate, Template, x
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """Wires 0 to `wires` − 1, and the control and target of each CNOT in order."""
+
+    wires: int
+    meetings: list[tuple[int, ...]]
+    measured: tuple[int, ...]
+
+    @classmethod
+    def of(cls, logical: Template) -> "Pattern":
+        meetings = [gate.wires for gate in logical.gates if gate.name == "x"]
+        return cls(len(logical.wires), meetings, logical.measured)
+
+
+class Move(NamedTuple):
+    a: int
+    b: int
+    meets: bool
+    swaps: bool
+
+
+def touch(a: int, b: int) -> Move:
+    return Move(a, b, True, False)
+
+
+def passing(a: int, b: int) -> Move:
+    return Move(a, b, True, True)
+
+
+def swap(a: int, b: int) -> Move:
+    return Move(a, b, False, True)
+
+
+@dataclass(frozen=True)
+class Route:
+    """The qubit on which each wire starts, and the moves that follow."""
+
+    placement: list[int]
+    moves: list[Move]
+
+    def price(self, chip: Chip) -> float:
+        cost = COSTS[chip.target.gate]
+        gates = {(True, False): cost.touch, (True, True): cost.passing, (False, True): cost.swap}
+        return float(sum(gates[move[2:]] * chip.price[move[:2]] for move in self.moves))
+
+
+def tidy(chip: Chip, placement: list[int], moves: Iterable[Move]) -> Route:
+    """Carry out moves between uncoupled qubits by swaps, and drop every swap that gains nothing."""
+    return _trim(placement, _fuse(_bridge(chip, set(placement), moves)))
+
+
+def _bridge(chip: Chip, qubits: set[int], moves: Iterable[Move]) -> Iterable[Move]:
+    for move in moves:
+        if move.b in chip.neighbours[move.a]:
+            yield move
+        else:
+            way = chip.way(move.a, [move.b], qubits)
+            there = list(map(swap, way[:-2], way[1:-1]))
+            yield from (*there, move._replace(a=way[-2]), *reversed(there))
+
+
+def _fuse(moves: Iterable[Move]) -> list[Move]:
+    """Join a bare swap with the move before or after it on the same coupler."""
+    fused: dict[int, Move] = {}
+    history: dict[int, list[int]] = defaultdict(list)
+    for index, move in enumerate(moves):
+        on_a, on_b = history[move.a], history[move.b]
+        if on_a and on_b and on_a[-1] == on_b[-1] and not (move.meets and fused[on_a[-1]].meets):
+            index = on_a.pop()
+            before = fused.pop(on_b.pop())
+            move = Move(move.a, move.b, move.meets or before.meets, move.swaps != before.swaps)
+        if move.meets or move.swaps:
+            fused[index] = move
+            on_a.append(index)
+            on_b.append(index)
+    return [fused[index] for index in sorted(fused)]
+
+
+def _trim(placement: list[int], moves: list[Move]) -> Route:
+    """Two wires need not swap before either has met anything, nor after both are done."""
+    for from_start in True, False:
+        kept, busy = [], set[int]()
+        for move in moves:
+            a, b, meets, swaps = move
+            if swaps and a not in busy and b not in busy:
+                if from_start:
+                    placement = [{a: b, b: a}.get(qubit, qubit) for qubit in placement]
+                if not meets:
+                    continue
+                move = touch(a, b)
+            kept.append(move)
+            busy.update((a, b))
+        moves = kept[::-1]
+    return Route(placement, moves)
+
+
+def follow(route: Route, logical: Template) -> Template:
+    """The logical gates on the chip's qubits, in the order that the route meets them."""
+    waiting: dict[int, deque[tuple[int, Gate]]] = defaultdict(deque)
+    due: dict[tuple[int, int], deque[tuple[int, int]]] = defaultdict(deque)
+    for index, gate in enumerate(logical.gates):
+        if gate.name == "x":
+            control, target = gate.wires
+            due[min(control, target), max(control, target)].append((index, control))
+        else:
+            waiting[gate.wires[0]].append((index, gate))
+
+    gates: list[Gate] = []
+    wire_on = {qubit: wire for wire, qubit in enumerate(route.placement)}
+
+    def catch_up(qubit: int, until: int) -> None:
+        queue = waiting[wire_on[qubit]]
+        while queue and queue[0][0] < until:
+            _, gate = queue.popleft()
+            gates.append(Gate(gate.name, (qubit,), gate.slot))
+
+    for a, b, meets, swaps in route.moves:
+        one, other = wire_on[a], wire_on[b]
+        if meets:
+            index, control = due[(one, other) if one < other else (other, one)].popleft()
+            catch_up(a, index)
+            catch_up(b, index)
+            forth, back = (x(a, b), x(b, a)) if one == control else (x(b, a), x(a, b))
+            gates += (back, forth) if swaps else (forth,)
+        else:
+            gates += x(a, b), x(b, a), x(a, b)
+        if swaps:
+            wire_on[a], wire_on[b] = other, one
+    assert not any(due.values()), "the route left out a meeting"
+    for qubit in wire_on:
+        catch_up(qubit, len(logical.gates))
+
+    end = {wire: qubit for qubit, wire in wire_on.items()}
+    inputs = tuple(route.placement[wire] for wire in logical.inputs)
+    return Template(tuple(gates), inputs, tuple(end[wire] for wire in logical.measured))

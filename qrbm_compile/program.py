@@ -1,0 +1,131 @@
+"""The compiler: a network goes in, and a Program of circuits for one target comes out."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import cirq
+from numpy.typing import ArrayLike
+
+from qrbm_compile.errors import QRBMError
+from qrbm_compile.files import PathLike
+from qrbm_compile.ir import BoltzmannMachine, Layer, Network
+from qrbm_compile.ir.arrays import check_count
+from qrbm_compile.ir.model import Model
+from qrbm_compile.passes.bind import MEASUREMENT_KEY
+from qrbm_compile.passes.chip import Chip
+from qrbm_compile.passes.decompose import AnyKind, decompose
+from qrbm_compile.passes.lower import lower
+from qrbm_compile.passes.route import route
+from qrbm_compile.passes.schedule import schedule
+from qrbm_compile.passes.tile import tile
+from qrbm_compile.report import Report, report
+from qrbm_compile.target import Target, load_target
+from qrbm_compile.tiles import CompiledLayer, Stage, Stages, TileGroup
+
+__all__ = ["MEASUREMENT_KEY", "Program", "compile"]
+
+
+def compile(
+    model: Any,
+    target: Target | PathLike = "willow_pink",
+    *,
+    max_qubits: int | None = None,
+    tolerance: float = 0.0,
+    qubits: Iterable[object] | None = None,
+    exclude: Iterable[object] = (),
+) -> "Program":
+    """Compile a Network, layer, BoltzmannMachine, Model or fitted QRBMClassifier.
+
+    Args:
+        model: What to compile.
+        target: A Target, the name of a built-in one, or the path of a target file.
+        max_qubits: The most qubits in one circuit. Wider layers are split into tiles.
+        tolerance: The total variation distance that a Boltzmann machine may trade for fewer gates.
+        qubits: The only qubits to use.
+        exclude: Qubits and couplers to keep off.
+    """
+    network = Model.of(model).network
+    _check_options(network, max_qubits, tolerance)
+    target = load_target(target).without(exclude)
+    target = target if qubits is None else target.restricted_to(qubits)
+    chip = Chip(target, max_qubits)
+    known: dict[object, Stages] = {}
+
+    def compile_shape(piece: AnyKind) -> Stages:
+        if (shape := (piece.name, piece.shape)) not in known:
+            logical = piece.logical()
+            routed = route(logical, chip)
+            native = schedule(lower(routed, target.gate))
+            known[shape] = Stages(piece, target, logical, routed, native)
+        return known[shape]
+
+    def compile_layer(source: Layer | BoltzmannMachine) -> CompiledLayer:
+        kind = decompose(source, tolerance=tolerance)
+        groups = (TileGroup(compile_shape(g.example(kind)), kind, g) for g in tile(kind, chip))
+        return CompiledLayer(kind, tuple(groups))
+
+    return Program(network, target, tuple(map(compile_layer, _sources(network))))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Program:
+    """A network compiled for a target. Its layers run one after another."""
+
+    network: Network | BoltzmannMachine
+    target: Target
+    layers: tuple[CompiledLayer, ...]
+
+    def circuits(
+        self, x: ArrayLike | None = None, stage: Stage = "native", *, measure: bool = True
+    ) -> list[cirq.Circuit]:
+        """Every circuit for one row of inputs. Later layers get the exact outputs of earlier ones.
+
+        Without its measurement, a circuit still needs |0⟩ inputs and leaves the visibles scrambled.
+        """
+        return list(self.iter_circuits(x, stage, measure=measure))
+
+    def iter_circuits(
+        self, x: ArrayLike | None = None, stage: Stage = "native", *, measure: bool = True
+    ) -> Iterator[cirq.Circuit]:
+        """The same as `circuits`, one at a time."""
+        for layer, inputs in self.exact_inputs(x):
+            for each in layer.tiles():
+                yield each.bind(inputs, stage, measure=measure)
+
+    def exact_inputs(self, X: Any) -> Iterator[tuple[CompiledLayer, ArrayLike | None]]:
+        """Each layer with its inputs: `X` for the first, then exact evaluation's."""
+        for layer in self.layers:
+            yield layer, X
+            if X is not None and layer is not self.layers[-1]:
+                X = layer.kind.probabilities(X)
+
+    def rebind(self, model: Any) -> "Program":
+        """The same circuits with the weights of another model of the same shape. No routing."""
+        network = Model.of(model).network
+        if len(sources := _sources(network)) != len(self.layers):
+            raise QRBMError(f"Cannot rebind {network} to circuits compiled for {self.network}.")
+        layers = tuple(map(CompiledLayer.rebind, self.layers, sources))
+        return replace(self, network=network, layers=layers)
+
+    def report(self) -> Report:
+        """Qubits, gates, depth, duration and estimated error, by layer and by stage."""
+        return report(self.layers, self.target)
+
+    def __repr__(self) -> str:
+        circuits = sum(len(group) for layer in self.layers for group in layer.groups)
+        return f"<Program: {self.network} on {self.target.name}, circuits per row: {circuits:,}>"
+
+
+def _sources(network: Network | BoltzmannMachine) -> tuple[Layer | BoltzmannMachine, ...]:
+    return network.layers if isinstance(network, Network) else (network,)
+
+
+def _check_options(network: object, max_qubits: int | None, tolerance: object) -> None:
+    if max_qubits is not None:
+        check_count(max_qubits, "max_qubits", least=2, most=10**9)
+    if not (isinstance(tolerance, Real) and 0 <= float(tolerance) < 1):
+        raise QRBMError(f"tolerance must be at least 0 and below 1, not {tolerance!r}.")
+    if tolerance and not isinstance(network, BoltzmannMachine):
+        raise QRBMError("Only a Boltzmann machine takes a tolerance. Layers are always exact.")
