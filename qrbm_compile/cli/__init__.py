@@ -7,6 +7,8 @@ import typer
 
 from qrbm_compile import __version__
 from qrbm_compile.cli.console import stderr
+from qrbm_compile.cli.run import run
+from qrbm_compile.cli.sample import sample
 from qrbm_compile.cli.targets import targets
 from qrbm_compile.cli.train import train
 from qrbm_compile.errors import QRBMError
@@ -19,6 +21,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command("train")(train)
+app.command()(run)
+app.command()(sample)
 app.command()(targets)
 
 

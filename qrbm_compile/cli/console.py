@@ -2,7 +2,8 @@
 
 import json
 import time
-from collections.abc import Callable, Iterator, Mapping
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from rich.console import Console
@@ -12,11 +13,41 @@ stdout = Console(markup=False, emoji=False, highlight=False)
 stderr = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 SECONDS_BETWEEN_LOG_LINES = 10
+MOST_CLASSES_IN_A_MATRIX = 10
 
 
 def print_json(fields: Mapping[str, object]) -> None:
     """Print one JSON object. NumPy arrays and scalars become lists and numbers."""
     print(json.dumps(fields, default=lambda array: array.tolist(), allow_nan=False), flush=True)
+
+
+def print_confusion(counts: Sequence[Sequence[int]], classes: Sequence[str]) -> None:
+    """Print counts by true class (rows) and predicted class, or only hits if they would not fit."""
+    from rich.table import Column, Table
+
+    if len(classes) > MOST_CLASSES_IN_A_MATRIX:
+        corner, headers = "class", ["right", "of"]
+        rows: Sequence[Sequence[int]] = [(row[n], sum(row)) for n, row in enumerate(counts)]
+    else:
+        corner, headers, rows = (
+            "true \\ predicted",
+            [f"({n + 1})" for n in range(len(classes))],
+            counts,
+        )
+    columns = (Column(header, justify="right", no_wrap=True) for header in headers)
+    table = Table(Column(corner, overflow="fold"), *columns, box=None)
+    for number, (name, row) in enumerate(zip(classes, rows, strict=True), start=1):
+        table.add_row(f"({number}) {name}", *map(str, row))
+    stdout.print(table)
+
+
+@contextmanager
+def warnings_as_notes() -> Iterator[None]:
+    """Print each warning as it is raised, without Python's file and line."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", UserWarning)
+        warnings.showwarning = lambda text, *_: stderr.print(f"Warning: {text}", soft_wrap=True)
+        yield
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -22,4 +23,49 @@ WindowOption = Annotated[
 ChannelOption = Annotated[
     str | None,
     Option("--channel", help="The column or variable of a recording: a name, or a number from 1."),
+]
+
+
+class Neuron(StrEnum):
+    rotation = "rotation"
+    product = "product"
+
+
+class BackendName(StrEnum):
+    exact = "exact"
+    simulator = "simulator"
+    qvm = "qvm"
+
+
+TargetOption = Annotated[
+    str, Option("--target", help="A name from `qrbm targets`, or the path of a target file.")
+]
+MaxQubitsOption = Annotated[
+    int | None,
+    Option("--max-qubits", min=2, help="Split layers into circuits of at most this width."),
+]
+ExcludeOption = Annotated[
+    list[str] | None,
+    Option(
+        "--exclude", help="Keep off a qubit, as in 4,5, or a coupler, as in 4,5-4,6. Repeatable."
+    ),
+]
+ToleranceOption = Annotated[
+    float,
+    Option(
+        "--tolerance", help="The distance from its distribution that an RBM may trade for gates."
+    ),
+]
+BackendOption = Annotated[
+    BackendName,
+    Option("--backend", help="exact uses no circuits, simulator no noise, qvm the target's noise."),
+]
+ShotsOption = Annotated[int, Option("--shots", min=1, help="Shots per circuit.")]
+WorkersOption = Annotated[
+    int | None,
+    Option("--workers", min=1, help="Processes that simulate. Default: all cores for a long run."),
+]
+ResultOption = Annotated[
+    Path | None,
+    Option("--output", "-o", metavar="FILE", help="An .npz file for the results and raw samples."),
 ]

@@ -3,19 +3,17 @@
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from importlib.metadata import version
-from typing import TYPE_CHECKING
 
 import cirq
 
 from qrbm_compile import __version__
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import check_count
+from qrbm_compile.program import Program
 from qrbm_compile.runtime.job import Backend, Bits, Job, Processor, sampler_backend
 from qrbm_compile.runtime.plan import Plan
 from qrbm_compile.runtime.simulator import Simulator
-
-if TYPE_CHECKING:
-    from qrbm_compile.program import Program
+from qrbm_compile.target import Target
 
 BackendLike = str | cirq.Sampler | Backend
 Progress = Callable[[int, int], None]  # Is told the shots taken so far, and their total.
@@ -30,7 +28,7 @@ class RunWarning(UserWarning):
 
 def connect(
     backend: BackendLike,
-    program: "Program",
+    program: Program,
     plan: Plan,
     *,
     seed: int,
@@ -81,12 +79,12 @@ def _counted(backend: Backend, tick: Callable[[int], None]) -> Backend:
     return counted
 
 
-def provenance(backend: BackendLike, program: "Program", seed: int) -> dict[str, object]:
+def provenance(backend: BackendLike, target: Target | None, seed: int) -> dict[str, object]:
     """Where a result came from, as JSON values."""
     libraries = ("cirq-core", "cirq-google", "qsimcirq", "numpy")
     return {
         "backend": backend if isinstance(backend, str) else type(backend).__name__,
-        "target": program.target.name,
+        "target": target.name if target else None,
         "snapshot": None,
         "seed": seed,
         "versions": {"qrbm-compile": __version__} | {name: version(name) for name in libraries},

@@ -4,20 +4,18 @@ Both replay a run on the results so far and keep no state, so days may pass betw
 """
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import cirq
 from numpy.typing import ArrayLike
 
 from qrbm_compile.errors import QRBMError
+from qrbm_compile.program import Program
 from qrbm_compile.runtime.backends import provenance
 from qrbm_compile.runtime.job import Bits, Job, bits_of
 from qrbm_compile.runtime.plan import Mitigation, plan
 from qrbm_compile.runtime.result import Result
 from qrbm_compile.runtime.run import checked_inputs, execute
-
-if TYPE_CHECKING:
-    from qrbm_compile.program import Program
 
 Results = Iterable[cirq.Result | Iterable[cirq.Result]]
 
@@ -27,7 +25,7 @@ class _MissingResults(QRBMError):
 
 
 def next_jobs(
-    program: "Program",
+    program: Program,
     X: ArrayLike,
     results: Results = (),
     *,
@@ -43,7 +41,7 @@ def next_jobs(
 
 
 def estimate(
-    program: "Program",
+    program: Program,
     X: ArrayLike,
     results: Results,
     *,
@@ -76,7 +74,7 @@ def estimate(
                 raise missing
             yield bits_of(flat[start:used], job)
 
-    result = execute(program, X, replay, work, 0, provenance("own jobs", program, 0))
+    result = execute(program, X, replay, work, 0, provenance("own jobs", program.target, 0))
     if used < len(flat):
         raise QRBMError(f"The run has {used:,} sweep rows, but {len(flat):,} results were given.")
     return result

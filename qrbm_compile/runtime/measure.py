@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,9 +10,7 @@ from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats
 from qrbm_compile.runtime.job import Backend, Job
 from qrbm_compile.runtime.plan import Workload
-
-if TYPE_CHECKING:
-    from qrbm_compile.program import CompiledLayer, TileGroup
+from qrbm_compile.tiles import CompiledLayer, TileGroup
 
 Packed = NDArray[np.uint8]  # The last axis holds a qubit's shots, eight to a byte.
 
@@ -27,7 +24,7 @@ class Sweep:
     values: Callable[[slice], Floats]
 
 
-def data_sweep(load: Workload, group: "TileGroup", X: Floats | None) -> Sweep:
+def data_sweep(load: Workload, group: TileGroup, X: Floats | None) -> Sweep:
     """Every row of `X` on the group's first tile, then on its second, and so on."""
     tiles, rows = list(group), 1 if X is None else len(X)
 
@@ -70,7 +67,7 @@ def measure(backend: Backend, sweeps: Sequence[Sweep]) -> list[Packed]:
     return samples
 
 
-def by_unit(layer: "CompiledLayer", samples: Sequence[Packed]) -> Packed:
+def by_unit(layer: CompiledLayer, samples: Sequence[Packed]) -> Packed:
     """Rearrange the samples of each group's data sweep to (rows, factors, outputs, bytes)."""
     rows = len(samples[0]) // len(layer.groups[0])
     arranged = np.empty((rows, layer.factors, layer.outputs, samples[0].shape[-1]), np.uint8)

@@ -8,7 +8,6 @@ running each template at Clifford angles near the layer's own, where the right a
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import singledispatch
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,22 +17,20 @@ from qrbm_compile.ir.layers import Layer, ProductLayer, RotationLayer
 from qrbm_compile.runtime.measure import Packed, Sweep, count_ones
 from qrbm_compile.runtime.plan import TWINS, Workload
 from qrbm_compile.runtime.uncertainty import REPLICAS
-
-if TYPE_CHECKING:
-    from qrbm_compile.program import CompiledLayer, TileGroup
-    from qrbm_compile.target import Target
+from qrbm_compile.target import Target
+from qrbm_compile.tiles import CompiledLayer, TileGroup
 
 _LEAST_CONTRAST = 0.1  # Dividing by less would only turn noise into confident zeros and ones.
 _CALIBRATION_WEIGHT = 0.01  # In twins. It decides only what they leave open.
 
 
-def readout_response(target: "Target", group: "TileGroup") -> Floats:
+def readout_response(target: Target, group: TileGroup) -> Floats:
     """Each output qubit's `low` and `high` by the calibration, of shape (1, qubits, 2)."""
     errors = target.calibration.readout_error[list(map(target.qubits.index, group.output_qubits))]
     return np.stack([errors[:, 0], 1 - errors[:, 1]], axis=-1)[None]
 
 
-def corrected(frequencies: Floats, layer: "CompiledLayer", responses: Sequence[Floats]) -> Floats:
+def corrected(frequencies: Floats, layer: CompiledLayer, responses: Sequence[Floats]) -> Floats:
     """Invert each group's response in an ensemble of shape (members, rows, factors, outputs)."""
     result = np.empty_like(frequencies)
     for group, response in zip(layer.groups, responses, strict=True):
@@ -64,9 +61,7 @@ class Twins:
         return np.linalg.solve(normal, moments[..., None])[..., 0]
 
 
-def draw_twins(
-    load: Workload, layer: "CompiledLayer", X: Floats, rng: np.random.Generator
-) -> Twins:
+def draw_twins(load: Workload, layer: CompiledLayer, X: Floats, rng: np.random.Generator) -> Twins:
     """Twins for a workload, each of a random tile of its group and a random row of `X`."""
     values, answers = [], []
     for _ in range(TWINS):
@@ -92,7 +87,7 @@ def clifford_twin(layer: object, x: Floats, rng: np.random.Generator) -> tuple[L
 def _(layer: RotationLayer, x: Floats, rng: np.random.Generator) -> tuple[Layer, Floats]:
     weights = np.pi * (rng.random(layer.shape) < np.sin(layer.weights / 2) ** 2)
     bias = rng.choice([-np.pi / 2, np.pi / 2], len(layer.bias))
-    return RotationLayer(weights, bias), 1.0 * (rng.random(len(x)) < x)
+    return RotationLayer(weights, bias), (rng.random(len(x)) < x).astype(np.float64)
 
 
 @clifford_twin.register

@@ -4,17 +4,15 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
-from typing import TYPE_CHECKING, Literal, get_args
+from typing import Literal, get_args
 
 import cirq
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import check_count
 from qrbm_compile.ir.boltzmann import BoltzmannMachine
+from qrbm_compile.program import Program
 from qrbm_compile.runtime.job import spans
-
-if TYPE_CHECKING:
-    from qrbm_compile.program import Program
 
 Mitigation = Literal["none", "readout", "twins"]
 DEVICE_MITIGATION: Mitigation = "readout"  # The default on the noisy machine and on a processor.
@@ -102,7 +100,7 @@ class Plan:
 
 
 def plan(
-    program: "Program",
+    program: Program,
     rows: int = 1,
     shots: int = 1000,
     *,

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +9,7 @@ from numpy.typing import ArrayLike
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats, check_count, check_inputs
 from qrbm_compile.ir.layers import Network
+from qrbm_compile.program import Program
 from qrbm_compile.runtime import uncertainty
 from qrbm_compile.runtime.backends import MAX_SEED, BackendLike, Progress, connect, provenance
 from qrbm_compile.runtime.job import Backend, Processor, spans
@@ -18,12 +18,9 @@ from qrbm_compile.runtime.mitigation import corrected, draw_twins, readout_respo
 from qrbm_compile.runtime.plan import DEVICE_MITIGATION, Mitigation, Plan, plan
 from qrbm_compile.runtime.result import MAX_KEPT_BITS, LayerResult, Result
 
-if TYPE_CHECKING:
-    from qrbm_compile.program import Program
-
 
 def run(
-    program: "Program",
+    program: Program,
     X: ArrayLike,
     backend: BackendLike = "simulator",
     shots: int = 1000,
@@ -48,9 +45,8 @@ def run(
     """
     network, X = checked_inputs(program, X)
     seed = check_count(seed, "seed", least=0, most=MAX_SEED)
-    origin = provenance(backend, program, seed)
     if backend == "exact":
-        return run_exactly(network, X, origin)
+        return run_exactly(network, X)
     if mitigation is None:
         on_device = backend == "qvm" or isinstance(backend, Processor)
         mitigation = DEVICE_MITIGATION if on_device else "none"
@@ -58,30 +54,29 @@ def run(
         raise QRBMError("The noiseless simulator has no readout error to correct. Try 'qvm'.")
     work = plan(program, len(X), shots, mitigation=mitigation)
     connected = connect(backend, program, work, seed=seed, workers=workers, progress=progress)
-    return execute(program, X, connected, work, seed, origin)
+    return execute(program, X, connected, work, seed, provenance(backend, program.target, seed))
 
 
-def checked_inputs(program: "Program", X: ArrayLike) -> tuple[Network, Floats]:
+def checked_inputs(program: Program, X: ArrayLike) -> tuple[Network, Floats]:
     """The program's network, and `X` as its inputs."""
-    network = getattr(program, "network", None)
-    if not hasattr(program, "target"):
+    if not isinstance(program, Program):
         raise QRBMError(f"Expected a Program from compile(), not a {type(program).__name__}.")
-    if not isinstance(network, Network):
+    if not isinstance(network := program.network, Network):
         raise QRBMError("A Boltzmann machine has no inputs to run on. Sample it instead.")
     return network, check_inputs(X, network.sizes[0])
 
 
-def run_exactly(network: Network, X: Floats, origin: Mapping[str, object]) -> Result:
+def run_exactly(network: Network, X: Floats) -> Result:
     """The closed form of each layer, as a result."""
     layers = []
     for layer in network.layers:
         X = layer.probabilities(X)
         layers.append(LayerResult(X, np.zeros_like(X), X, None))
-    return Result(tuple(layers), 0, "none", origin)
+    return Result(tuple(layers), 0, "none", provenance("exact", None, 0))
 
 
 def execute(
-    program: "Program",
+    program: Program,
     X: Floats,
     backend: Backend,
     work: Plan,
@@ -107,7 +102,7 @@ def _joined(parts: tuple[LayerResult, ...]) -> LayerResult:
 class _Execution:
     """The state that passes share: the random numbers, and what mitigation has measured."""
 
-    def __init__(self, program: "Program", backend: Backend, work: Plan, seed: int) -> None:
+    def __init__(self, program: Program, backend: Backend, work: Plan, seed: int) -> None:
         self.program, self.backend, self.work = program, backend, work
         self.shots = work.workloads[0].shots
         self.rng = np.random.default_rng(seed)
@@ -124,7 +119,7 @@ class _Execution:
                 frequencies = corrected(frequencies, layer, self.responses[number])
             outputs = layer.combine(frequencies)
             if number:
-                outputs = outputs + uncertainty.inherited(layer.source, inputs)
+                outputs = outputs + uncertainty.inherited(layer.kind.probabilities, inputs)
             inputs = uncertainty.clipped(outputs)
             yield LayerResult(inputs[0].copy(), uncertainty.stderr(outputs), raw, samples)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,14 +10,12 @@ from qrbm_compile.errors import QRBMError
 from qrbm_compile.files import PathLike
 from qrbm_compile.ir.arrays import Floats, check_count
 from qrbm_compile.ir.boltzmann import MAX_SAMPLED_BITS, BoltzmannMachine, sigmoid
+from qrbm_compile.program import Program
 from qrbm_compile.runtime.backends import MAX_SEED, BackendLike, Progress, connect, provenance
 from qrbm_compile.runtime.job import spans
 from qrbm_compile.runtime.measure import by_unit, data_sweep, measure
 from qrbm_compile.runtime.plan import plan
 from qrbm_compile.runtime.result import save_arrays
-
-if TYPE_CHECKING:
-    from qrbm_compile.program import Program
 
 States = NDArray[np.uint8]  # Rows of n visible bits, then m hidden.
 
@@ -41,12 +38,16 @@ class Samples:
     distance_floor: float
     moment_error: float  # Mean absolute error over E[v_i], E[h_j] and E[v_i·h_j].
     moment_floor: float
+    bound: float  # On the distance that the compiler's tolerance has added.
     provenance: Mapping[str, object]
+
+    def figures(self) -> dict[str, object]:
+        """Every field but the provenance."""
+        return {name: value for name, value in vars(self).items() if name != "provenance"}
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write everything to an .npz file that `numpy.load` reads."""
-        arrays = {name: value for name, value in vars(self).items() if name != "provenance"}
-        save_arrays(path, arrays, self.provenance, overwrite=overwrite)
+        save_arrays(path, self.figures(), self.provenance, overwrite=overwrite)
 
     def __repr__(self) -> str:
         return (
@@ -57,7 +58,7 @@ class Samples:
 
 
 def sample(
-    program: "Program",
+    program: Program | BoltzmannMachine,
     backend: BackendLike = "simulator",
     shots: int = 1000,
     seed: int = 0,
@@ -65,30 +66,31 @@ def sample(
     workers: int | None = None,
     progress: Progress | None = None,
 ) -> Samples:
-    """Draw (v, h) once per shot. The options are those of `run`; bits come as measured."""
-    machine = getattr(program, "network", None)
-    if not isinstance(machine, BoltzmannMachine) or not hasattr(program, "target"):
+    """Draw (v, h) once per shot. The options are those of `run`; bits come as measured.
+
+    The "exact" backend makes perfect draws without a circuit, so it also takes the machine itself.
+    """
+    machine = program.network if isinstance(program, Program) else program
+    if not isinstance(machine, BoltzmannMachine):
         raise QRBMError("sample takes the Program that compile() makes of a Boltzmann machine.")
     shots = check_count(shots, "shots", most=MAX_SAMPLED_BITS // sum(machine.shape))
     seed = check_count(seed, "seed", least=0, most=MAX_SEED)
     if backend == "exact":
-        return sample_exactly(machine, shots, seed, provenance(backend, program, seed))
+        states = _draw(machine, shots, np.random.default_rng(seed))
+        return _assessed(machine, states, 0.0, provenance(backend, None, seed))
+    if not isinstance(program, Program):
+        raise QRBMError("Only the exact backend samples without a circuit. compile() the machine.")
     work, (layer,) = plan(program, 1, shots), program.layers
     connected = connect(backend, program, work, seed=seed, workers=workers, progress=progress)
     sweeps = [data_sweep(load, layer.groups[load.group], None) for load in work.workloads]
     packed = by_unit(layer, measure(connected, sweeps))[0, 0]
     states = np.unpackbits(packed, axis=-1, count=shots).T.copy()
-    return _assessed(machine, states, provenance(backend, program, seed))
+    return _assessed(machine, states, layer.bound, provenance(backend, program.target, seed))
 
 
-def sample_exactly(
-    machine: BoltzmannMachine, shots: int, seed: int, origin: Mapping[str, object]
+def _assessed(
+    machine: BoltzmannMachine, states: States, bound: float, origin: Mapping[str, object]
 ) -> Samples:
-    """Perfect draws, made without a circuit."""
-    return _assessed(machine, _draw(machine, shots, np.random.default_rng(seed)), origin)
-
-
-def _assessed(machine: BoltzmannMachine, states: States, origin: Mapping[str, object]) -> Samples:
     shots, visible = len(states), machine.shape[0]
     trials = int(np.clip(_FLOOR_SHOTS // shots, 1, _FLOOR_TRIALS))
     # No seed of a user's gives this stream, so the floor is never made of the samples themselves.
@@ -111,7 +113,7 @@ def _assessed(machine: BoltzmannMachine, states: States, origin: Mapping[str, ob
     distance, moment_error = errors(states)
     floors = np.mean([errors(draws) for draws in np.split(perfect, trials)], axis=0).tolist()
     v, h = np.hsplit(states, [visible])
-    return Samples(v, h, distance, floors[0], moment_error, floors[1], origin)
+    return Samples(v, h, distance, floors[0], moment_error, floors[1], bound, origin)
 
 
 def _draw(machine: BoltzmannMachine, shots: int, rng: np.random.Generator) -> States:

@@ -44,9 +44,9 @@ class _Part:
 
     def sample(self, job: Job, rng: np.random.Generator) -> Bits:
         if isinstance(self.method, cirq.Circuit):
-            import qsimcirq
+            from qsimcirq.qsim_simulator import QSimSimulator
 
-            simulator = qsimcirq.QSimSimulator(seed=int(rng.integers(2**32)))
+            simulator = QSimSimulator(seed=int(rng.integers(2**32)))
             return next(sampler_backend(simulator)([replace(job, circuit=self.method)]))
         outcomes = np.empty((len(job.values), job.shots), dtype=np.int32)
         for rows in spans(len(outcomes), self.method.batch):
@@ -132,7 +132,9 @@ def _simulate(parts: Sequence[_Part], job: Job, seed: np.random.SeedSequence) ->
 
 def _split(circuit: cirq.Circuit) -> Iterator[tuple[list[int], list[cirq.Operation]]]:
     """Each part that has measured qubits: their places in the measurement, and its operations."""
-    *gates, measurement = circuit.all_operations()
+    operations = list(circuit.all_operations())
+    end = next(i for i, op in enumerate(operations) if isinstance(op.gate, cirq.MeasurementGate))
+    gates, measurement = operations[:end], operations[end]  # Only noise on other qubits follows.
     graph = nx.Graph(op.qubits for op in gates if len(op.qubits) == 2)
     graph.add_nodes_from(measurement.qubits)
     for qubits in nx.connected_components(graph):

@@ -5,10 +5,11 @@ might as well have had. Whatever is done to the estimate is done to all, and the
 is its standard error. Unlike a derivative, that sees the error of a product of several zeros.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from qrbm_compile.ir.arrays import Floats
-from qrbm_compile.ir.layers import Layer
 from qrbm_compile.runtime.measure import Packed, count_ones
 
 REPLICAS = 128
@@ -37,9 +38,9 @@ def frequencies(samples: Packed, shots: int, rng: np.random.Generator) -> Floats
     return np.asarray(ensemble + ones / shots)
 
 
-def inherited(layer: Layer, inputs: Floats) -> Floats:
+def inherited(layer: Callable[[Floats], Floats], inputs: Floats) -> Floats:
     """How far each member of an ensemble of inputs moves the layer's outputs from the first."""
-    outputs = layer.probabilities(inputs.reshape(-1, inputs.shape[-1]))
+    outputs = layer(inputs.reshape(-1, inputs.shape[-1]))
     outputs = outputs.reshape(*inputs.shape[:-1], -1)
     return np.asarray(outputs - outputs[0])
 

@@ -1,0 +1,164 @@
+"""`qrbm run`: classify data with a model, exactly or through its circuits."""
+
+from collections import Counter
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from qrbm_compile.cli.console import (
+    print_confusion,
+    print_json,
+    progress_bar,
+    stdout,
+    warnings_as_notes,
+)
+from qrbm_compile.cli.options import (
+    BackendName,
+    BackendOption,
+    ChannelOption,
+    DataArgument,
+    ExcludeOption,
+    JsonOption,
+    MaxQubitsOption,
+    ModelArgument,
+    OverwriteOption,
+    ResultOption,
+    SeedOption,
+    ShotsOption,
+    TargetOption,
+    WorkersOption,
+)
+from qrbm_compile.errors import QRBMError
+from qrbm_compile.files import check_writable
+
+if TYPE_CHECKING:
+    from qrbm_compile.ir.arrays import Floats
+    from qrbm_compile.ir.model import Model
+    from qrbm_compile.learn.dataset import Names
+    from qrbm_compile.runtime import Result
+
+
+class MitigationName(StrEnum):
+    none = "none"
+    readout = "readout"
+    twins = "twins"
+
+
+def run(
+    model_file: ModelArgument,
+    data: DataArgument,
+    backend: BackendOption = BackendName.simulator,
+    target: TargetOption = "willow_pink",
+    shots: ShotsOption = 1000,
+    mitigation: Annotated[
+        MitigationName | None,
+        Option(help="How device noise is corrected. Default: readout, where there is noise."),
+    ] = None,
+    rows: Annotated[
+        int | None, Option(min=1, help="Run only this many rows, spread evenly over DATA.")
+    ] = None,
+    max_qubits: MaxQubitsOption = None,
+    exclude: ExcludeOption = None,
+    channel: ChannelOption = None,
+    workers: WorkersOption = None,
+    seed: SeedOption = 0,
+    output: ResultOption = None,
+    overwrite: OverwriteOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Run MODEL on each row of DATA. With labels, show the accuracy; without, the predictions."""
+    import numpy as np
+
+    from qrbm_compile import runtime
+    from qrbm_compile.ir import Network
+    from qrbm_compile.ir.model_file import load
+    from qrbm_compile.learn.readers import read_data_for
+    from qrbm_compile.program import compile
+    from qrbm_compile.runtime.run import run_exactly
+
+    model = load(model_file)
+    if not isinstance(model.network, Network):
+        raise QRBMError(f"{model_file} is a Boltzmann machine, which takes no data: `qrbm sample`.")
+    check_result_path(output, overwrite, model_file, data)
+    dataset = read_data_for(model, data, channel=channel)
+    X, labels = dataset.inputs_for(model), dataset.labels_for(model)
+    chosen = np.linspace(0, len(X), min(rows or len(X), len(X)), endpoint=False).astype(int)
+    if backend is BackendName.exact:
+        result = run_exactly(model.network, X[chosen])
+    else:
+        program = compile(model, target, max_qubits=max_qubits, exclude=exclude or ())
+        with warnings_as_notes(), progress_bar("Shots") as progress:
+            options: dict[str, Any] = {"workers": workers, "progress": progress}
+            options["mitigation"] = mitigation and mitigation.value
+            result = runtime.run(program, X[chosen], backend.value, shots, seed, **options)
+    if output:
+        result.save(output, overwrite=overwrite)
+    fields = _summary(model, X[chosen], None if labels is None else labels[chosen], result)
+    fields |= {"rows": chosen + 1, "rows_in_data": len(X)}
+    (print_json if as_json else _print_text)(fields)
+
+
+def check_result_path(output: Path | None, overwrite: bool, *inputs: Path) -> None:
+    """Refuse a bad output path now, and not after the shots are spent."""
+    if output is None:
+        return
+    if output.is_dir() or output.suffix.lower() != ".npz":
+        raise QRBMError(f"Results go in an .npz file, which {output} is not. --json gives text.")
+    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
+        raise QRBMError(f"{output} is an input of this run. Choose another path for the results.")
+    check_writable(output, overwrite=overwrite)
+
+
+def _summary(
+    model: "Model", X: "Floats", labels: "Names | None", result: "Result"
+) -> dict[str, Any]:
+    exact = model.network.probabilities(X)  # type: ignore[union-attr]
+    predictions, exact_predictions = model.winners(result.probabilities), model.winners(exact)
+    fields = {
+        "predictions": predictions,
+        "classes": model.classes,
+        "probabilities": result.probabilities,
+        "stderr": result.stderr,
+        "raw": result.raw,
+        "mean_error": abs(result.probabilities - exact).mean(),
+        "agreement": (predictions == exact_predictions).mean(),
+        "shots": result.shots,
+        "mitigation": result.mitigation,
+        **result.provenance,
+    }
+    if labels is not None and model.classes:
+        pairs = Counter(zip(labels.tolist(), predictions.tolist(), strict=True))
+        fields["accuracy"] = (predictions == labels).mean()
+        fields["exact_accuracy"] = (exact_predictions == labels).mean()
+        fields["confusion"] = [[pairs[a, b] for b in model.classes] for a in model.classes]
+    return fields
+
+
+def _print_text(fields: dict[str, Any]) -> None:
+    count, total, shots = len(fields["rows"]), fields["rows_in_data"], fields["shots"]
+    rows = f"{count:,} of {total:,} rows" if count < total else f"{count:,} rows"
+    if shots:
+        lines = [
+            f"Ran {rows} on {fields['backend']} for {fields['target']}: {shots:,} shots per "
+            f"circuit, mitigation {fields['mitigation']}.",
+            f"Outputs are {fields['mean_error']:.4f} from exact on average, with standard errors "
+            f"of {fields['stderr'].mean():.4f}. {fields['agreement']:.1%} of predictions agree.",
+        ]
+    else:
+        lines = [f"Evaluated {rows} exactly."]
+    if "accuracy" in fields:
+        exactly = f" (exact: {fields['exact_accuracy']:.1%})" if shots else ""
+        lines.append(f"Accuracy: {fields['accuracy']:.1%}{exactly}")
+        if strangers := count - sum(map(sum, fields["confusion"])):
+            lines.append(f"{strangers:,} rows have a label that is no class, and count as wrong.")
+    else:
+        lines.append(f"{'row':>7}  {'output':<15} prediction")
+        columns = (fields[key] for key in ("rows", "predictions", "probabilities", "stderr"))
+        for row, name, outputs, errors in zip(*columns, strict=True):
+            error = f" ± {errors[outputs.argmax()]:.3f}" if shots else ""
+            lines.append(f"{row:>7}  {outputs.max():.3f}{error:<10} {name}")
+    stdout.out("\n".join(lines))
+    if "confusion" in fields:
+        print_confusion(fields["confusion"], fields["classes"])
