@@ -7,6 +7,7 @@ import typer
 
 from qrbm_compile import __version__
 from qrbm_compile.cli.console import stderr
+from qrbm_compile.cli.engine import cancel, status
 from qrbm_compile.cli.run import run
 from qrbm_compile.cli.sample import sample
 from qrbm_compile.cli.targets import targets
@@ -23,6 +24,8 @@ app = typer.Typer(
 app.command("train")(train)
 app.command()(run)
 app.command()(sample)
+app.command()(status)
+app.command()(cancel)
 app.command()(targets)
 
 

@@ -35,6 +35,7 @@ class BackendName(StrEnum):
     exact = "exact"
     simulator = "simulator"
     qvm = "qvm"
+    engine = "engine"
 
 
 TargetOption = Annotated[
@@ -58,7 +59,11 @@ ToleranceOption = Annotated[
 ]
 BackendOption = Annotated[
     BackendName,
-    Option("--backend", help="exact uses no circuits, simulator no noise, qvm the target's noise."),
+    Option(
+        "--backend",
+        help="exact uses no circuits, simulator no noise, qvm the target's noise, "
+        "engine a Google processor.",
+    ),
 ]
 ShotsOption = Annotated[int, Option("--shots", min=1, help="Shots per circuit.")]
 WorkersOption = Annotated[

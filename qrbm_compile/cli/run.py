@@ -14,6 +14,16 @@ from qrbm_compile.cli.console import (
     stdout,
     warnings_as_notes,
 )
+from qrbm_compile.cli.engine import (
+    DryRunOption,
+    EngineOptions,
+    FolderOption,
+    InFlightOption,
+    ProcessorOption,
+    ProjectOption,
+    TimeoutOption,
+    YesOption,
+)
 from qrbm_compile.cli.options import (
     BackendName,
     BackendOption,
@@ -67,6 +77,13 @@ def run(
     output: ResultOption = None,
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
+    project: ProjectOption = None,
+    processor: ProcessorOption = None,
+    folder: FolderOption = None,
+    timeout: TimeoutOption = None,
+    max_in_flight: InFlightOption = None,
+    yes: YesOption = False,
+    dry_run: DryRunOption = False,
 ) -> None:
     """Run MODEL on each row of DATA. With labels, show the accuracy; without, the predictions."""
     import numpy as np
@@ -78,6 +95,8 @@ def run(
     from qrbm_compile.program import compile
     from qrbm_compile.runtime.run import run_exactly
 
+    engine = EngineOptions(project, processor, folder, timeout, max_in_flight, yes, dry_run)
+    engine.check(backend, target)
     model = load(model_file)
     if not isinstance(model.network, Network):
         raise QRBMError(f"{model_file} is a Boltzmann machine, which takes no data: `qrbm sample`.")
@@ -87,6 +106,18 @@ def run(
     chosen = np.linspace(0, len(X), min(rows or len(X), len(X)), endpoint=False).astype(int)
     if backend is BackendName.exact:
         result = run_exactly(model.network, X[chosen])
+    elif backend is BackendName.engine:
+        result = engine.run(
+            model,
+            X[chosen],
+            target=target,
+            shots=shots,
+            seed=seed,
+            mitigation=mitigation and mitigation.value,
+            as_json=as_json,
+            max_qubits=max_qubits,
+            exclude=exclude or (),
+        )
     else:
         program = compile(model, target, max_qubits=max_qubits, exclude=exclude or ())
         with warnings_as_notes(), progress_bar("Shots") as progress:

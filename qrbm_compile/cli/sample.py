@@ -3,6 +3,16 @@
 from typing import TYPE_CHECKING
 
 from qrbm_compile.cli.console import print_json, progress_bar, stdout, warnings_as_notes
+from qrbm_compile.cli.engine import (
+    DryRunOption,
+    EngineOptions,
+    FolderOption,
+    InFlightOption,
+    ProcessorOption,
+    ProjectOption,
+    TimeoutOption,
+    YesOption,
+)
 from qrbm_compile.cli.options import (
     BackendName,
     BackendOption,
@@ -40,6 +50,13 @@ def sample(
     output: ResultOption = None,
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
+    project: ProjectOption = None,
+    processor: ProcessorOption = None,
+    folder: FolderOption = None,
+    timeout: TimeoutOption = None,
+    max_in_flight: InFlightOption = None,
+    yes: YesOption = False,
+    dry_run: DryRunOption = False,
 ) -> None:
     """Sample the Boltzmann machine in MODEL, and compare with its exact distribution."""
     from qrbm_compile import runtime
@@ -47,12 +64,26 @@ def sample(
     from qrbm_compile.ir.model_file import load
     from qrbm_compile.program import compile
 
+    engine = EngineOptions(project, processor, folder, timeout, max_in_flight, yes, dry_run)
+    engine.check(backend, target)
     machine = load(model_file).network
     if not isinstance(machine, BoltzmannMachine):
         raise QRBMError(f"{model_file} is a network, not a Boltzmann machine. Use `qrbm run`.")
     check_result_path(output, overwrite, model_file)
     if backend is BackendName.exact:  # No circuit is needed, so none is too large.
         samples = runtime.sample(machine, "exact", shots, seed)
+    elif backend is BackendName.engine:
+        samples = engine.run(
+            machine,
+            None,
+            target=target,
+            shots=shots,
+            seed=seed,
+            as_json=as_json,
+            max_qubits=max_qubits,
+            tolerance=tolerance,
+            exclude=exclude or (),
+        )
     else:
         program = compile(
             machine, target, max_qubits=max_qubits, tolerance=tolerance, exclude=exclude or ()

@@ -76,5 +76,11 @@ def listed(typed: object) -> list[object]:
     return [part for item in typed for part in (listed(item) if isinstance(item, str) else [item])]
 
 
+def standard_names(typed: object) -> list[str]:
+    """Qubits and couplers in one spelling and order, however they were typed."""
+    parts = (as_coupler(part) if is_coupler(part) else [as_qubit(part)] for part in listed(typed))
+    return sorted({"-".join(map(str, sorted(part))) for part in parts})
+
+
 def _letters(text: str) -> str:
     return re.sub(r"[\s_-]", "", text).casefold()

@@ -1,0 +1,150 @@
+"""`--backend engine` for `qrbm run` and `qrbm sample`; `qrbm status` and `qrbm cancel`."""
+
+import sys
+import warnings
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from qrbm_compile.cli.console import print_json, progress_bar, stderr, stdout
+from qrbm_compile.cli.options import BackendName, JsonOption
+from qrbm_compile.errors import QRBMError
+
+if TYPE_CHECKING:
+    from qrbm_compile.ir.arrays import Floats
+    from qrbm_compile.runtime.engine import EngineRun, Status
+
+ProjectOption = Annotated[str | None, Option("--project", help="engine: the Google Cloud project.")]
+ProcessorOption = Annotated[str | None, Option("--processor", help="engine: the processor's id.")]
+FolderOption = Annotated[
+    Path | None,
+    Option("--folder", help="engine: where the run is recorded. Default: under ./qrbm-runs."),
+]
+YesOption = Annotated[bool, Option("--yes", "-y", help="engine: submit without asking.")]
+DryRunOption = Annotated[
+    bool, Option("--dry-run", help="engine: only check and price the run on --target, offline.")
+]
+TimeoutOption = Annotated[
+    float | None,
+    Option("--timeout", help="engine: seconds to wait for the next job. Default: 3600."),
+]
+InFlightOption = Annotated[
+    int | None,
+    Option("--max-in-flight", min=1, help="engine: the most jobs submitted at once. Default: 4."),
+]
+FolderArgument = Annotated[Path, Argument(metavar="FOLDER", help="The folder of an Engine run.")]
+
+_DEFAULT_TARGET = "willow_pink"
+
+
+@dataclass(frozen=True)
+class EngineOptions:
+    """The options of a command that only Quantum Engine takes."""
+
+    project: str | None
+    processor: str | None
+    folder: Path | None
+    timeout: float | None
+    max_in_flight: int | None
+    yes: bool
+    dry_run: bool
+
+    def check(self, backend: BackendName, target: str) -> None:
+        """Refuse an option that would be ignored, and a run that lacks one."""
+        if backend is not BackendName.engine:
+            if given := [name for name, value in vars(self).items() if value and name != "yes"]:
+                raise QRBMError(f"--{given[0].replace('_', '-')} needs --backend engine.")
+        elif not self.dry_run:
+            if not (self.project and self.processor):
+                raise QRBMError("--backend engine needs --project and --processor, or --dry-run.")
+            if target not in (_DEFAULT_TARGET, self.processor):
+                raise QRBMError("--backend engine compiles for --processor. Leave out --target.")
+
+    def run(
+        self,
+        model: object,
+        X: "Floats | None",
+        *,
+        target: str,
+        shots: int,
+        seed: int,
+        mitigation: Any = None,
+        as_json: bool,
+        **compiling: Any,
+    ) -> Any:
+        """Ask, submit and wait. A dry run prints its findings and ends the command."""
+        from qrbm_compile.program import compile
+        from qrbm_compile.runtime import engine
+        from qrbm_compile.target import builtin_names
+
+        if self.dry_run:
+            if target == _DEFAULT_TARGET and self.processor in builtin_names():
+                target = self.processor
+            program = compile(model, target, **compiling)
+            cost = engine.dry_run(program, 1 if X is None else len(X), shots, mitigation=mitigation)
+            if as_json:
+                print_json({"target": program.target.name, **asdict(cost)})
+            else:
+                lines = f"Dry run on {program.target.name}: all checks pass.", f"Whole run: {cost}"
+                stdout.out("\n".join([*lines, *(f"Warning: {text}" for text in cost.warnings)]))
+            raise Exit
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        del given["yes"], given["dry_run"]
+        run = engine.prepare(
+            model, X, shots=shots, seed=seed, mitigation=mitigation, **given, **compiling
+        )
+        stderr.out(str(run))
+        if not run.jobs_left:
+            stderr.out("This run is finished. To take new shots, name a new --folder.")
+        elif not self.yes:
+            _confirm()
+        return _submit(run)
+
+
+def status(folder: FolderArgument, as_json: JsonOption = False) -> None:
+    """Show how a run on Quantum Engine stands."""
+    from qrbm_compile.runtime import engine
+
+    _print_status(engine.status(folder), as_json)
+
+
+def cancel(folder: FolderArgument, as_json: JsonOption = False) -> None:
+    """Cancel the unfinished jobs of a run on Quantum Engine."""
+    from qrbm_compile.runtime import engine
+
+    _print_status(engine.cancel(folder), as_json)
+
+
+def _confirm() -> None:
+    stderr.out("Spend processor time on this? [y/N] ", end="")
+    if sys.stdin is None or sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise QRBMError("Nothing was submitted. Answer y, or pass --yes in a script.")
+
+
+def _submit(run: "EngineRun") -> object:
+    from qrbm_compile.runtime import RunWarning
+
+    try:
+        with (
+            warnings.catch_warnings(action="ignore", category=RunWarning),  # Shown with the cost.
+            progress_bar("Shots") as progress,
+        ):
+            return run.submit(progress=progress)
+    except KeyboardInterrupt:
+        stderr.out(
+            "Interrupted. Submitted jobs go on. The same command resumes the run, "
+            f"and `qrbm cancel {run.folder}` stops them."
+        )
+        raise
+
+
+def _print_status(found: "Status", as_json: bool) -> None:
+    jobs = list(zip(found.jobs, found.states, strict=True))
+    if as_json:
+        reached = [{**asdict(job), "state": state} for job, state in jobs]
+        print_json({**asdict(found.run), "finished": found.finished, "reached": reached})
+    else:
+        unfinished = (f"  {job.job_id}  {state}" for job, state in jobs if state != "done")
+        stdout.out("\n".join([str(found), *unfinished]))
