@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats
 from qrbm_compile.runtime.job import Backend, Job
-from qrbm_compile.runtime.plan import Workload
+from qrbm_compile.runtime.plan import Plan, Workload
 from qrbm_compile.tiles import CompiledLayer, TileGroup
 
 Packed = NDArray[np.uint8]  # The last axis holds a qubit's shots, eight to a byte.
@@ -24,8 +24,13 @@ class Sweep:
     values: Callable[[slice], Floats]
 
 
-def data_sweep(load: Workload, group: TileGroup, X: Floats | None) -> Sweep:
-    """Every row of `X` on the group's first tile, then on its second, and so on."""
+def data_sweeps(plan: Plan, number: int, layer: CompiledLayer, X: Floats | None) -> list[Sweep]:
+    """For each group, every row of `X` on its first tile, then on its second, and so on."""
+    loads = (load for load in plan.workloads if load.layer == number and not load.twins)
+    return [_data_sweep(load, layer.groups[load.group], X) for load in loads]
+
+
+def _data_sweep(load: Workload, group: TileGroup, X: Floats | None) -> Sweep:
     tiles, rows = list(group), 1 if X is None else len(X)
 
     def values(span: slice) -> Floats:

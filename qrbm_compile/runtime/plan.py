@@ -123,8 +123,6 @@ def plan(
     fit = max(1, _PASS_BYTES // (estimates * (shots // 8 + _BYTES_PER_ESTIMATE)))
     together = check_count(rows_per_pass or fit, "rows_per_pass", most=MAX_ROWS)
     passes = [span.stop - span.start for span in spans(rows, together)]
-    # Shots for twins pay less with every one, and serve all rows alike.
-    twin_shots = math.ceil(shots * min(math.sqrt(rows) / 2, 4) / TWINS)
 
     workloads = []
     for number, layer in enumerate(program.layers):
@@ -133,5 +131,7 @@ def plan(
             sweeps = tuple(len(group) * n for n in passes)
             workloads.append(Workload(number, index, False, *template, shots, sweeps))
             if mitigation == "twins":
+                # Twins serve all rows alike, so the best share for them falls as rows are added.
+                twin_shots = math.ceil(shots * math.sqrt(sum(sweeps)) / TWINS)
                 workloads.append(Workload(number, index, True, *template, twin_shots, (TWINS,)))
     return Plan(tuple(workloads), mitigation, together)

@@ -2,7 +2,7 @@
 
 import html
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +27,17 @@ class LayerResult:
     stderr: Floats  # From shots alone, earlier layers' included. Device noise also adds a bias.
     raw: Floats  # Before this layer's mitigation.
     packed: Packed | None  # (rows, factors, outputs, bytes): the shots, by `numpy.packbits`.
+
+    @staticmethod
+    def joined(parts: Sequence["LayerResult"]) -> "LayerResult":
+        """The rows of all parts, one part after another."""
+        packed = [part.packed for part in parts if part.packed is not None]
+        return LayerResult(
+            np.concatenate([part.probabilities for part in parts]),
+            np.concatenate([part.stderr for part in parts]),
+            np.concatenate([part.raw for part in parts]),
+            np.concatenate(packed) if packed else None,
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,7 +1,6 @@
 """Running a compiled network: each layer in turn, on the measured outputs of the one before."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,8 +12,8 @@ from qrbm_compile.program import Program
 from qrbm_compile.runtime import uncertainty
 from qrbm_compile.runtime.backends import MAX_SEED, BackendLike, Progress, connect, provenance
 from qrbm_compile.runtime.job import Backend, Processor, spans
-from qrbm_compile.runtime.measure import Packed, by_unit, data_sweep, measure
-from qrbm_compile.runtime.mitigation import corrected, draw_twins, readout_response
+from qrbm_compile.runtime.measure import by_unit, data_sweeps, measure
+from qrbm_compile.runtime.mitigation import Correction
 from qrbm_compile.runtime.plan import DEVICE_MITIGATION, Mitigation, Plan, plan
 from qrbm_compile.runtime.result import MAX_KEPT_BITS, LayerResult, Result
 
@@ -50,9 +49,9 @@ def run(
     if mitigation is None:
         on_device = backend == "qvm" or isinstance(backend, Processor)
         mitigation = DEVICE_MITIGATION if on_device else "none"
-    if backend == "simulator" and mitigation == "readout":
-        raise QRBMError("The noiseless simulator has no readout error to correct. Try 'qvm'.")
     work = plan(program, len(X), shots, mitigation=mitigation)
+    if backend == "simulator" and work.mitigation != "none":
+        raise QRBMError("The noiseless simulator has no noise to mitigate. Try the backend qvm.")
     connected = connect(backend, program, work, seed=seed, workers=workers, progress=progress)
     return execute(program, X, connected, work, seed, provenance(backend, program.target, seed))
 
@@ -84,57 +83,26 @@ def execute(
     origin: Mapping[str, object],
 ) -> Result:
     """Carry out a plan, one pass through the network after another."""
+    rng, shots = np.random.default_rng(seed), work.workloads[0].shots
+    corrections = [Correction(program, work, number, rng) for number in range(len(program.layers))]
     keep = sum(load.rows * load.shots * load.width for load in work.workloads) <= MAX_KEPT_BITS
-    execution = _Execution(program, backend, work, seed)
-    passes = [
-        [layer if keep else replace(layer, packed=None) for layer in execution.layers(X[rows])]
-        for rows in spans(len(X), work.rows_per_pass)
-    ]
-    layers = tuple(map(_joined, zip(*passes, strict=True)))
-    return Result(layers, execution.shots, work.mitigation, origin)
 
+    def one_pass(inputs: Floats) -> Iterator[LayerResult]:
+        for number, (layer, correction) in enumerate(zip(program.layers, corrections, strict=True)):
+            data = data_sweeps(work, number, layer, inputs[0])
+            packed = measure(backend, data + correction.sweeps)
+            correction.learn(packed[len(data) :])
+            samples = by_unit(layer, packed[: len(data)])
 
-def _joined(parts: tuple[LayerResult, ...]) -> LayerResult:
-    columns = zip(*(vars(part).values() for part in parts), strict=True)
-    return LayerResult(*(None if c[0] is None else np.concatenate(c) for c in columns))  # type: ignore[arg-type]
-
-
-class _Execution:
-    """The state that passes share: the random numbers, and what mitigation has measured."""
-
-    def __init__(self, program: Program, backend: Backend, work: Plan, seed: int) -> None:
-        self.program, self.backend, self.work = program, backend, work
-        self.shots = work.workloads[0].shots
-        self.rng = np.random.default_rng(seed)
-        self.responses: dict[int, list[Floats]] = {}
-
-    def layers(self, X: Floats) -> Iterator[LayerResult]:
-        """Run some rows through all layers."""
-        inputs = X[None]  # An ensemble, of one member as long as it is certain.
-        for number, layer in enumerate(self.program.layers):
-            samples = self._measure(number, inputs[0])
-            frequencies = uncertainty.frequencies(samples, self.shots, self.rng)
+            frequencies = uncertainty.frequencies(samples, shots, rng)
             raw = np.clip(layer.combine(frequencies[0]), 0, 1)
-            if self.work.mitigation != "none":
-                frequencies = corrected(frequencies, layer, self.responses[number])
-            outputs = layer.combine(frequencies)
+            outputs = layer.combine(correction.apply(frequencies))
             if number:
-                outputs = outputs + uncertainty.inherited(layer.kind.probabilities, inputs)
-            inputs = uncertainty.clipped(outputs)
-            yield LayerResult(inputs[0].copy(), uncertainty.stderr(outputs), raw, samples)
+                outputs += uncertainty.inherited(layer.kind.probabilities, inputs)
+            inputs, stderr = uncertainty.clipped(outputs), uncertainty.stderr(outputs)
+            yield LayerResult(inputs[0].copy(), stderr, raw, samples if keep else None)
 
-    def _measure(self, number: int, X: Floats) -> Packed:
-        """A layer's samples. Its twins go along with its first rows."""
-        layer, first = self.program.layers[number], number not in self.responses
-        loads = [load for load in self.work.workloads if load.layer == number]
-        data = [data_sweep(load, layer.groups[load.group], X) for load in loads if not load.twins]
-        twins = [draw_twins(load, layer, X, self.rng) for load in loads if load.twins and first]
-        samples = measure(self.backend, data + [twin.sweep for twin in twins])
-        if first:
-            responses = [readout_response(self.program.target, group) for group in layer.groups]
-            for index, twin in enumerate(twins):
-                responses[index] = twin.response(
-                    samples[len(data) + index], responses[index], self.rng
-                )
-            self.responses[number] = responses
-        return by_unit(layer, samples[: len(data)])
+    # The data is certain, and so an ensemble of one member.
+    passes = [list(one_pass(X[None, rows])) for rows in spans(len(X), work.rows_per_pass)]
+    layers = tuple(map(LayerResult.joined, zip(*passes, strict=True)))
+    return Result(layers, shots, work.mitigation, origin)

@@ -13,7 +13,7 @@ from qrbm_compile.ir.boltzmann import MAX_SAMPLED_BITS, BoltzmannMachine, sigmoi
 from qrbm_compile.program import Program
 from qrbm_compile.runtime.backends import MAX_SEED, BackendLike, Progress, connect, provenance
 from qrbm_compile.runtime.job import spans
-from qrbm_compile.runtime.measure import by_unit, data_sweep, measure
+from qrbm_compile.runtime.measure import by_unit, data_sweeps, measure
 from qrbm_compile.runtime.plan import plan
 from qrbm_compile.runtime.result import save_arrays
 
@@ -82,8 +82,7 @@ def sample(
         raise QRBMError("Only the exact backend samples without a circuit. compile() the machine.")
     work, (layer,) = plan(program, 1, shots), program.layers
     connected = connect(backend, program, work, seed=seed, workers=workers, progress=progress)
-    sweeps = [data_sweep(load, layer.groups[load.group], None) for load in work.workloads]
-    packed = by_unit(layer, measure(connected, sweeps))[0, 0]
+    packed = by_unit(layer, measure(connected, data_sweeps(work, 0, layer, None)))[0, 0]
     states = np.unpackbits(packed, axis=-1, count=shots).T.copy()
     return _assessed(machine, states, layer.bound, provenance(backend, program.target, seed))
 

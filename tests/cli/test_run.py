@@ -1,0 +1,82 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from qrbm_compile.ir import BoltzmannMachine, Network, RotationLayer
+from qrbm_compile.ir.model import Model
+from qrbm_compile.ir.model_file import save
+
+CLASSES = ("[red]low", "=高 $x$")
+
+
+@pytest.fixture(autouse=True)
+def files(qrbm):
+    """A model whose class is that of its first input, and data for it, sorted by class."""
+    layer = RotationLayer([[-np.pi, np.pi], [0, 0]], [np.pi / 2, -np.pi / 2])
+    save(Model(Network([layer]), classes=CLASSES), "model.npz")
+    features = np.repeat([[0.1, 0.5], [0.9, 0.2]], 5, axis=0)
+    np.savez("data.npz", features=features, labels=np.repeat(CLASSES, 5))
+    np.savez("unlabelled.npz", features=features)
+
+
+@pytest.mark.parametrize("backend", ["exact", "simulator", "qvm"])
+def test_json(qrbm, backend):
+    outcome = qrbm("run", "model.npz", "data.npz", "--backend", backend, "--json")
+    fields = json.loads(outcome.out)
+    assert (outcome.status, fields["accuracy"], fields["confusion"]) == (0, 1, [[5, 0], [0, 5]])
+    assert fields["predictions"] == np.repeat(CLASSES, 5).tolist()
+    assert fields["mitigation"] == ("readout" if backend == "qvm" else "none")
+    np.testing.assert_allclose(fields["probabilities"][0], [0.9, 0.1], atol=0.05)
+
+
+def test_text_with_labels_and_without(qrbm):
+    assert "Accuracy: 100.0% (exact: 100.0%)" in qrbm("run", "model.npz", "data.npz").out
+    lines = qrbm("run", "model.npz", "unlabelled.npz", "--rows", 2).out.splitlines()
+    assert "2 of 10 rows" in lines[0]
+    for line, row, name in zip(lines[-2:], "16", CLASSES, strict=True):
+        assert line.split()[0] == row and line.endswith(name)
+
+
+def test_the_output_file_has_the_samples_and_is_not_overwritten(qrbm):
+    command = "run", "model.npz", "data.npz", "--shots", 16, "--max-qubits", 3, "-o", "out.npz"
+    assert qrbm(*command).status == 0
+    with np.load("out.npz") as saved:
+        assert saved["layer1_packed"].shape == (10, 1, 2, 2)
+    before = Path("out.npz").read_bytes()
+    assert "already exists" in qrbm(*command, "--seed", 1).err
+    assert Path("out.npz").read_bytes() == before
+    assert qrbm(*command, "--overwrite").status == 0
+
+
+def test_a_warning_is_one_plain_line(qrbm):
+    save(RotationLayer(np.full((200, 2), 0.1), [0, 1]), "wide.npz")
+    np.savez("row.npz", features=np.full((1, 200), 0.5))
+    options = "--backend", "qvm", "--target", "weber", "--max-qubits", 12
+    outcome = qrbm("run", "wide.npz", "row.npz", *options, "--json")
+    assert outcome.err.startswith("Warning: ") and "signal" in outcome.err
+    assert len(json.loads(outcome.out)["predictions"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--target", "atlantis"], "atlantis"),
+        (["--backend", "qvm", "--target", "ideal"], "no noise model"),
+        (["--exclude", "99,99"], "99"),
+        (["--shots", 10**10], "shots"),
+        (["-o", "data.npz", "--overwrite"], "input of this run"),
+        (["-o", "out.csv"], ".npz"),
+        (["-o", "missing/out.npz"], "does not exist"),
+    ],
+)
+def test_mistakes_are_named(qrbm, options, cause):
+    outcome = qrbm("run", "model.npz", "data.npz", *options)
+    assert (outcome.status, outcome.out) == (1, "")
+    assert cause in outcome.err
+
+
+def test_a_boltzmann_machine_is_sent_to_sample(qrbm):
+    save(BoltzmannMachine([[1], [1]], [0, 0], [0]), "rbm.npz")
+    assert "qrbm sample" in qrbm("run", "rbm.npz", "data.npz").err

@@ -1,0 +1,40 @@
+import json
+
+import numpy as np
+import pytest
+
+from qrbm_compile.ir import BoltzmannMachine, RotationLayer
+from qrbm_compile.ir.model_file import save
+
+
+@pytest.fixture(autouse=True)
+def machine(qrbm):
+    save(BoltzmannMachine([[1, -1], [2, 0.5], [-1, 1]], [0, -1, 0], [0.5, 0]), "rbm.npz")
+
+
+@pytest.mark.parametrize("backend", ["exact", "simulator", "qvm"])
+def test_json_and_file_hold_the_same_samples(qrbm, backend):
+    fields = json.loads(
+        qrbm("sample", "rbm.npz", "--backend", backend, "--json", "-o", "s.npz").out
+    )
+    assert np.shape(fields["visible"]) == (1000, 3)
+    assert fields["distance"] < 3 * fields["distance_floor"] < 0.3
+    with np.load("s.npz") as saved:
+        assert saved["visible"].tolist() == fields["visible"]
+
+
+def test_text_shows_the_floor_and_the_bound(qrbm):
+    out = qrbm("sample", "rbm.npz", "--tolerance", 0.2).out
+    assert "shot-noise floor" in out
+    assert "The tolerance accounts for at most 0." in out
+
+
+def test_a_machine_too_large_for_the_chip_is_still_sampled_exactly(qrbm):
+    save(BoltzmannMachine(np.ones((200, 2)), np.zeros(200), np.zeros(2)), "big.npz")
+    assert qrbm("sample", "big.npz").status == 1
+    assert qrbm("sample", "big.npz", "--backend", "exact").status == 0
+
+
+def test_a_network_is_sent_to_run(qrbm):
+    save(RotationLayer([[1]], [0]), "layer.npz")
+    assert "qrbm run" in qrbm("sample", "layer.npz").err

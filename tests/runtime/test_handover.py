@@ -1,0 +1,48 @@
+import cirq
+import numpy as np
+import pytest
+
+from qrbm_compile.errors import QRBMError
+from qrbm_compile.program import compile
+from qrbm_compile.runtime import estimate, next_jobs, run
+from tests.runtime.conftest import inputs, rotation
+
+
+def test_own_jobs_give_what_run_gives(two_layers):
+    X, sampler, results, rounds = inputs(2, 5), cirq.Simulator(seed=1), [], 0
+    while jobs := next_jobs(two_layers, X, results, shots=50):
+        results += [sampler.run_sweep(job.circuit, job.sweep, job.shots) for job in jobs]
+        rounds += 1
+    own, expected = estimate(two_layers, X, results), run(two_layers, X, cirq.Simulator(seed=1), 50)
+    assert rounds == 2
+    np.testing.assert_array_equal(own.probabilities, expected.probabilities)
+    np.testing.assert_array_equal(own.stderr, expected.stderr)
+
+
+def test_results_of_bound_circuits_are_read_too(two_layers):
+    x, sampler = inputs(1, 5)[0], cirq.Simulator(seed=0)
+    results = [sampler.run(circuit, repetitions=3000) for circuit in two_layers.circuits(x)]
+    result = estimate(two_layers, x, results)
+    assert (abs(result.probabilities - two_layers.network.probabilities(x)) < 0.04).all()
+
+
+def test_results_that_do_not_fit_are_refused():
+    program, X = compile(rotation(2, 2)), inputs(3, 2)
+    (job,) = next_jobs(program, X, shots=10)
+    results = cirq.Simulator().run_sweep(job.circuit, job.sweep, job.shots)
+    (rest,) = next_jobs(program, X, results[:1], shots=10)
+    np.testing.assert_array_equal(rest.values, job.values[1:])
+
+    def fake(key, shape):
+        return cirq.ResultDict(measurements={key: np.zeros(shape, dtype=int)})
+
+    for wrong, cause in [
+        (results[:2], "missing"),
+        ([results, results], "6 results were given"),
+        ([fake("other", (10, 2))] * 3, "lacks the measurement"),
+        ([fake("units", (10, 3))] * 3, "should give"),
+        ([*results[:2], fake("units", (9, 2))], "differ"),
+        (np.zeros((3, 10, 2)), "cirq.Result"),
+    ]:
+        with pytest.raises(QRBMError, match=cause):
+            estimate(program, X, wrong)
