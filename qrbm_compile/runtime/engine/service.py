@@ -5,6 +5,7 @@ when its results are read, and cancels the job if the wait for it is cancelled.
 """
 
 from collections.abc import Awaitable, Callable
+from multiprocessing.pool import ThreadPool
 from typing import Any, TypeVar
 
 import cirq_google
@@ -150,7 +151,9 @@ class Service:
                 return await request(self._project, *arguments, **options)
 
         try:
-            return duet.run(with_deadline)
+            # On the main thread, duet would take Ctrl-C for the deadline.
+            with ThreadPool(1) as thread:
+                return thread.apply(lambda: duet.run(with_deadline))
         except GoogleAuthError:  # Its text may quote a credentials file, so it is left out.
             raise QRBMError(f"No usable Google credentials were found. {_SIGN_IN}") from None
         except TimeoutError as error:

@@ -1,0 +1,38 @@
+"""The product's side of the stand-in, in this process or in one that can be killed."""
+
+import multiprocessing
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import cirq_google
+import google.auth
+
+from qrbm_compile.cli import main
+from tests.runtime.engine.server import engine_class
+
+MAX_REPETITIONS = 4000  # Small, so that a few rows make several jobs.
+
+
+def tie_to_loopback(port, patch):
+    def refuse(*arguments, **options):
+        raise AssertionError("A test looked for Google credentials.")
+
+    patch(google.auth, "default", refuse)
+    patch(cirq_google, "Engine", engine_class(port))
+    patch(import_module("qrbm_compile.runtime.plan"), "MAX_REPETITIONS", MAX_REPETITIONS)
+
+
+def start(port, arguments):
+    """Start `qrbm` in a process of its own, with its standard error in notes.txt."""
+    context = multiprocessing.get_context("forkserver")  # Imports Cirq once for all of them.
+    context.set_forkserver_preload(["qrbm_compile.runtime.engine"])
+    process = context.Process(target=_qrbm, args=(port, arguments), daemon=True)
+    process.start()
+    return process
+
+
+def _qrbm(port, arguments):
+    tie_to_loopback(port, setattr)
+    with Path("notes.txt").open("w") as sys.stderr:
+        main(arguments)

@@ -1,0 +1,87 @@
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from threading import Event
+
+import numpy as np
+import pytest
+
+from qrbm_compile.errors import QRBMError
+from qrbm_compile.runtime import engine
+from tests.runtime.engine.conftest import assert_complete, prepare
+
+FORMAT_1 = Path(__file__).parents[2] / "fixtures" / "run_format_1"
+
+
+def edit(path, **changes):
+    path = Path(path)
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def test_a_folder_of_format_1_opens():
+    status = engine.status(FORMAT_1)
+    assert status.finished and status.states == ("done", "done")
+    assert status.bits(0).shape == (2, 20, 2)
+    assert len(status.folder.snapshot().target(None).qubits) == 8
+    assert np.array_equal(status.bits(1).mean(axis=1), np.load(FORMAT_1 / "result.npz")["raw"])
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"), [({"version": 2}, "newer"), ({"jobs": "2"}, "damaged.*jobs")]
+)
+def test_a_newer_or_damaged_record_is_refused(tmp_path, changes, cause):
+    edit(shutil.copytree(FORMAT_1, tmp_path / "run") / "run.json", **changes)
+    with pytest.raises(QRBMError, match=cause):
+        engine.status(tmp_path / "run")
+
+
+def test_a_users_own_folder_is_left_alone(server):
+    Path("notes.txt").touch()
+    for folder in ".", "notes.txt":
+        for attempt in engine.status, engine.cancel, lambda folder: prepare(folder=folder):
+            with pytest.raises(QRBMError, match="not a run folder"):
+                attempt(folder)
+    assert list(Path().iterdir()) == [Path("notes.txt")]
+
+
+def test_damaged_bits_and_lost_records_are_fetched_and_not_run_again(server):
+    first = prepare().submit()
+    Path("run/jobs/000001.npz").write_bytes(b"PK")
+    with pytest.raises(QRBMError, match=r"000001\.npz is damaged.*Delete it"):
+        prepare().submit()
+    shutil.rmtree("run/jobs")
+    assert_complete(again := prepare().submit(), server)
+    assert np.array_equal(again.samples(), first.samples())
+
+
+def test_bits_are_never_taken_for_those_of_another_circuit(server):
+    prepare().submit()
+    edit("run/jobs/000004.json", digest="from another compiler")
+    with pytest.raises(QRBMError, match=r"Job 4 now compiles differently.*cirq-core 1\."):
+        prepare().submit()
+
+
+def test_a_run_in_progress_is_locked_and_can_be_seen_cancelled_and_resumed(server):
+    server.holding, waiting = True, Event()
+    server.on("after", "GetQuantumJob", lambda context: waiting.set())
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(prepare(timeout=20).submit)
+        assert waiting.wait(20)
+        with pytest.raises(QRBMError, match="in use by another process"):
+            prepare()
+        assert "0 done, 3 queued, 3 not submitted" in str(engine.status("run"))
+        assert engine.cancel("run").states == ("cancelled",) * 3
+        with pytest.raises(QRBMError, match="run was cancelled"):
+            running.result()
+    server.release()
+    assert not server.executions
+    assert_complete(prepare().submit(), server)
+    assert engine.cancel("run").finished
+
+
+def test_cancelling_stops_a_run_that_has_nothing_in_the_queue(server):
+    server.on("after", "GetQuantumResult", lambda _: Path("run/cancelled").touch(), nth=3)
+    with pytest.raises(QRBMError, match="run was cancelled"):
+        prepare().submit()
+    assert len(server.jobs) == 3
