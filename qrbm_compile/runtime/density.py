@@ -63,15 +63,26 @@ class Contraction:
         self, symbols: Sequence[str], values: Floats, dtype: DTypeLike = np.float64
     ) -> Floats:
         """The probabilities of all outcomes, of shape (rows, 2**measured), for a batch of rows."""
-        columns = dict(zip(symbols, values.T, strict=True))
+        varies = (values != values[:1]).any(axis=0)  # Most are weights, the same in every row.
+        columns = {
+            name: column if varying else column[:1]
+            for name, column, varying in zip(symbols, values.T, varies, strict=True)
+        }
         rows, state, axes = len(values), np.ones(len(values), dtype), list[int]()
+        before, after = np.empty((2, rows * self.peak), dtype)  # Fresh memory is slow to touch.
         for block in self.blocks:
             matrix, sizes = _matrix(block, columns)
             present = [1 + axes.index(wire) for wire in block.wires if wire in axes]
-            state = np.moveaxis(state, present, range(1, 1 + len(present)))
-            others = state.shape[1 + len(present) :]
-            state = matrix.astype(dtype) @ state.reshape(rows, matrix.shape[-1], -1)
-            state = state.reshape(rows, *sizes.values(), *others)
+            moved = np.moveaxis(state, present, range(1, 1 + len(present)))
+            shape = (rows, *sizes.values(), *moved.shape[1 + len(present) :])
+            source, state = before[: moved.size], after[: math.prod(shape)].reshape(shape)
+            source.reshape(moved.shape)[...] = moved
+            outputs, inputs = matrix.shape[-2:]
+            np.matmul(
+                matrix.astype(dtype),
+                source.reshape(rows, inputs, -1),
+                out=state.reshape(rows, outputs, -1),
+            )
             axes = [*sizes, *(wire for wire in axes if wire not in block.wires)]
         state = state.transpose(0, *(1 + axes.index(wire) for wire in self.measured))
         return np.maximum(state.reshape(rows, -1), 0)

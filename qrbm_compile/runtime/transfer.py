@@ -9,7 +9,7 @@ import sympy
 
 from qrbm_compile.ir.arrays import Floats
 
-Columns = Mapping[str, Floats]  # Each symbol's value in every row of a sweep.
+Columns = Mapping[str, Floats]  # Each symbol's value in every row of a sweep, or one for all rows.
 
 _PAULIS = np.array([cirq.unitary(gate) for gate in (cirq.I, cirq.X, cirq.Y, cirq.Z)])
 _BASES = {  # A flattened Pauli product per row, of unit length.
@@ -45,7 +45,8 @@ def of_sweep(gate: cirq.Gate, columns: Columns) -> Floats:
             x, z, axis = (np.pi * columns[exponent.name] for exponent in exponents)  # type: ignore[union-attr]
             return _turn(z + axis, 1, 2) @ _turn(x, 2, 3) @ _turn(-axis, 1, 2)
     names = cirq.parameter_names(gate)
-    rows = cirq.Zip(*(cirq.Points(name, columns[name].tolist()) for name in names))
+    values = np.broadcast_arrays(*(columns[name] for name in names))
+    rows = cirq.Zip(*map(cirq.Points, names, np.array(values).tolist()))
     return np.array([of_channel(cirq.resolve_parameters(gate, row)) for row in rows])
 
 
