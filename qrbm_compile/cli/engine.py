@@ -28,7 +28,10 @@ DryRunOption = Annotated[
 ]
 TimeoutOption = Annotated[
     float | None,
-    Option("--timeout", help="engine: seconds to wait for the next job. Default: 3600."),
+    Option(
+        "--timeout",
+        help="engine: seconds to wait for the next job. Default: the run's time plus an hour.",
+    ),
 ]
 InFlightOption = Annotated[
     int | None,

@@ -24,7 +24,7 @@ from qrbm_compile.runtime.backends import MAX_SEED, Progress, provenance
 from qrbm_compile.runtime.engine.backend import EngineBackend
 from qrbm_compile.runtime.engine.folder import RunFolder, RunRecord
 from qrbm_compile.runtime.engine.preflight import Cost, dry_run
-from qrbm_compile.runtime.engine.service import Service
+from qrbm_compile.runtime.engine.service import REQUEST_SECONDS, Service
 from qrbm_compile.runtime.engine.snapshot import Snapshot
 from qrbm_compile.runtime.plan import DEVICE_MITIGATION, MAX_SHOTS, Mitigation
 from qrbm_compile.runtime.result import Result
@@ -34,6 +34,7 @@ from qrbm_compile.target.gates import gate_name
 from qrbm_compile.target.spelling import standard_names
 
 DEFAULT_PARENT = Path("qrbm-runs")
+QUEUE_SECONDS = 3600
 
 
 def prepare(
@@ -47,7 +48,7 @@ def prepare(
     mitigation: Mitigation | None = None,
     folder: PathLike | None = None,
     max_in_flight: int = 4,
-    timeout: float = 3600,
+    timeout: float | None = None,
     gate: str | None = None,
     max_qubits: int | None = None,
     tolerance: float = 0.0,
@@ -64,14 +65,15 @@ def prepare(
         project: The id of a Google Cloud project, or an Engine of your own making.
         folder: Where the run is recorded. The default is in ./qrbm-runs, named after the request.
         max_in_flight: The most jobs that are submitted and not yet fetched.
-        timeout: Seconds to wait for the next job to finish. A request gets at most two minutes.
+        timeout: Seconds to wait for the next job to finish. The default is an hour more than the
+            run's processor time. A single request gets at most two minutes.
     """
     if isinstance(model, Program):
         raise QRBMError("Give the model and not a Program: it is compiled for today's chip.")
     network = Model.of(model).network
     inputs = _check_inputs(network, X)
     engine = project if isinstance(project, cirq_google.Engine) else None
-    if not (isinstance(timeout, Real) and 0 < timeout < np.inf):
+    if timeout is not None and not (isinstance(timeout, Real) and 0 < timeout < np.inf):
         raise QRBMError(f"timeout must be a positive number of seconds, not {timeout!r}.")
     max_in_flight = check_count(max_in_flight, "max_in_flight", most=100)
     options: dict[str, Any] = {
@@ -91,7 +93,7 @@ def prepare(
         "gate": gate and gate_name(gate),
     }
     place = RunFolder(Path(folder or _default_folder(request)).absolute())
-    service = Service(request["project"], engine, timeout=timeout)
+    service = Service(request["project"], engine, timeout=timeout or REQUEST_SECONDS)
     if place.run_of(request):
         with place.locked():  # Refuse a folder in use before anyone is asked to confirm.
             snapshot = place.snapshot()
@@ -100,6 +102,7 @@ def prepare(
     program = compile(network, snapshot.target(gate), **options)
     rows = 1 if inputs is None else len(inputs)
     cost = dry_run(program, rows, shots, mitigation=request["mitigation"])
+    timeout = timeout or QUEUE_SECONDS + round(cost.seconds)
     return EngineRun(
         program, cost, snapshot, inputs, request, place, service, max_in_flight, timeout
     )

@@ -27,7 +27,7 @@ def server(monkeypatch, tmp_path):
 
 def prepare(model=NETWORK, X=X, **options):
     usual = {"project": PROJECT, "processor": PROCESSOR, "shots": SHOTS, "folder": "run"}
-    return engine.prepare(model, X, **usual | options)
+    return engine.prepare(model, X, **usual | {"mitigation": "readout"} | options)
 
 
 def assert_complete(result, server):

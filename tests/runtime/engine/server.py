@@ -36,7 +36,11 @@ def engine_class(port):
     def transport(**_):
         channel = grpc.aio.insecure_channel(
             f"127.0.0.1:{port}",
-            [("grpc.enable_http_proxy", 0), ("grpc.initial_reconnect_backoff_ms", 100)],
+            [
+                ("grpc.enable_http_proxy", 0),
+                ("grpc.initial_reconnect_backoff_ms", 100),
+                ("grpc.max_receive_message_length", -1),  # As on the client's own channel.
+            ],
         )
         return transports.QuantumEngineServiceGrpcAsyncIOTransport(channel=channel)
 

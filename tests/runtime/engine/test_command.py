@@ -16,7 +16,7 @@ from tests.runtime.engine.conftest import JOBS, NETWORK, SHOTS, X
 from tests.runtime.engine.server import PROCESSOR, PROJECT
 
 ENGINE = "--backend", "engine", "--project", PROJECT, "--processor", PROCESSOR
-RUN = "run", "model.npz", "data.csv", "--shots", str(SHOTS), "--json"
+RUN = "run", "model.npz", "data.csv", "--shots", str(SHOTS), "--mitigation=readout", "--json"
 
 
 @pytest.fixture(autouse=True)
