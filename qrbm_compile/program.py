@@ -113,6 +113,9 @@ class Program:
         """Qubits, gates, depth, duration and estimated error, by layer and by stage."""
         return report(self.layers, self.target)
 
+    def _repr_html_(self) -> str:
+        return self.report()._repr_html_()
+
     def __repr__(self) -> str:
         circuits = sum(len(group) for layer in self.layers for group in layer.groups)
         return f"<Program: {self.network} on {self.target.name}, circuits per row: {circuits:,}>"

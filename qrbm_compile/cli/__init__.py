@@ -6,8 +6,11 @@ from typing import Annotated
 import typer
 
 from qrbm_compile import __version__
+from qrbm_compile.cli.compile import compile
 from qrbm_compile.cli.console import stderr
+from qrbm_compile.cli.demo import demo
 from qrbm_compile.cli.engine import cancel, status
+from qrbm_compile.cli.inspect import inspect
 from qrbm_compile.cli.run import run
 from qrbm_compile.cli.sample import sample
 from qrbm_compile.cli.targets import targets
@@ -21,7 +24,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
+app.command()(demo)
 app.command("train")(train)
+app.command()(inspect)
+app.command()(compile)
 app.command()(run)
 app.command()(sample)
 app.command()(status)

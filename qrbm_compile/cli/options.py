@@ -31,6 +31,13 @@ class Neuron(StrEnum):
     product = "product"
 
 
+class StageName(StrEnum):
+    textbook = "textbook"
+    logical = "logical"
+    routed = "routed"
+    native = "native"
+
+
 class BackendName(StrEnum):
     exact = "exact"
     simulator = "simulator"
@@ -50,6 +57,13 @@ ExcludeOption = Annotated[
     Option(
         "--exclude", help="Keep off a qubit, as in 4,5, or a coupler, as in 4,5-4,6. Repeatable."
     ),
+]
+QubitsOption = Annotated[
+    list[str] | None,
+    Option("--qubits", help='Use only these qubits, as in "4,5 4,6 5,5". Repeatable.'),
+]
+PlotOption = Annotated[
+    Path | None, Option("--plot", metavar="FILE", help="Save a picture: .png, .svg or .pdf.")
 ]
 ToleranceOption = Annotated[
     float,

@@ -34,6 +34,7 @@ from qrbm_compile.cli.options import (
     MaxQubitsOption,
     ModelArgument,
     OverwriteOption,
+    PlotOption,
     ResultOption,
     SeedOption,
     ShotsOption,
@@ -75,6 +76,7 @@ def run(
     workers: WorkersOption = None,
     seed: SeedOption = 0,
     output: ResultOption = None,
+    plot: PlotOption = None,
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
     project: ProjectOption = None,
@@ -101,6 +103,10 @@ def run(
     if not isinstance(model.network, Network):
         raise QRBMError(f"{model_file} is a Boltzmann machine, which takes no data: `qrbm sample`.")
     check_result_path(output, overwrite, model_file, data)
+    if plot:
+        from qrbm_compile.output import figures
+
+        figures.check_picture_path(plot, overwrite=overwrite)
     dataset = read_data_for(model, data, channel=channel)
     X, labels = dataset.inputs_for(model), dataset.labels_for(model)
     chosen = np.linspace(0, len(X), min(rows or len(X), len(X)), endpoint=False).astype(int)
@@ -129,6 +135,9 @@ def run(
     fields = _summary(model, X[chosen], None if labels is None else labels[chosen], result)
     fields |= {"rows": chosen + 1, "rows_in_data": len(X)}
     (print_json if as_json else _print_text)(fields)
+    if plot:
+        figure = figures.result_figure(model, X[chosen], result, confusion=fields.get("confusion"))
+        figures.save_figure(figure, plot, overwrite=overwrite)
 
 
 def check_result_path(output: Path | None, overwrite: bool, *inputs: Path) -> None:

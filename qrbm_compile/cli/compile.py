@@ -1,0 +1,105 @@
+"""`qrbm compile`: from a model file to a folder of circuits."""
+
+from collections import Counter
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from qrbm_compile.cli.console import progress_bar, stderr, stdout
+from qrbm_compile.cli.options import (
+    ChannelOption,
+    ExcludeOption,
+    MaxQubitsOption,
+    ModelArgument,
+    OverwriteOption,
+    QubitsOption,
+    StageName,
+    TargetOption,
+    ToleranceOption,
+)
+from qrbm_compile.errors import QRBMError
+
+
+class FormatName(StrEnum):
+    cirq = "cirq"
+    qasm = "qasm"
+    proto = "proto"
+
+
+def compile(
+    model_file: ModelArgument,
+    output: Annotated[Path, Option("--output", "-o", metavar="FOLDER", help="Where to write.")],
+    target: TargetOption = "willow_pink",
+    data: Annotated[
+        Path | None, Option("--input", metavar="DATA", help="Rows to write circuits for.")
+    ] = None,
+    format: Annotated[
+        FormatName,
+        Option(case_sensitive=False, help="Cirq JSON, OpenQASM, or Quantum Engine's protobufs."),
+    ] = FormatName.cirq,
+    stage: Annotated[
+        StageName, Option(case_sensitive=False, help="How far to compile.")
+    ] = StageName.native,
+    sweep: Annotated[
+        bool, Option("--sweep", help="Write templates and sweeps, not a file per circuit.")
+    ] = False,
+    shots: Annotated[int, Option(min=1, help="The repetitions in a proto sweep.")] = 1000,
+    max_qubits: MaxQubitsOption = None,
+    qubits: QubitsOption = None,
+    exclude: ExcludeOption = None,
+    tolerance: ToleranceOption = 0.0,
+    channel: ChannelOption = None,
+    overwrite: OverwriteOption = False,
+) -> None:
+    """Compile MODEL and write its circuits, with a manifest that explains them.
+
+    With --input the circuits are ready to run. Without, they are templates with symbols.
+    """
+    from qrbm_compile import program
+    from qrbm_compile.ir import BoltzmannMachine
+    from qrbm_compile.ir.model_file import load
+    from qrbm_compile.output.folder import check_folder, export
+    from qrbm_compile.output.manifest import NAME
+    from qrbm_compile.report import counted
+
+    model, X = load(model_file), None
+    check_folder(output, overwrite=overwrite)
+    if data is not None:
+        from qrbm_compile.learn.readers import read_data_for
+
+        if isinstance(model.network, BoltzmannMachine):
+            raise QRBMError(f"{model_file} is a Boltzmann machine, which takes no --input.")
+        X = read_data_for(model, data, channel=channel).inputs_for(model)
+    compiled = program.compile(
+        model,
+        target,
+        max_qubits=max_qubits,
+        tolerance=tolerance,
+        qubits=qubits,
+        exclude=exclude or (),
+    )
+    with progress_bar("Tiles") as progress:
+        files = export(
+            compiled,
+            output,
+            X,
+            format=format.value,
+            stage=stage.value,
+            sweep=sweep,
+            shots=shots,
+            classes=model.classes,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    contents = Counter(entry["content"] for entry in files)
+    written = " and ".join(counted(count, f"{kind} file") for kind, count in contents.items())
+    lines = [f"Wrote {written} for {compiled.target.name}. {output / NAME} explains them."]
+    if "values" in contents:
+        lines.append("Templates have symbols for their angles. --input DATA gives ready circuits.")
+    if any(entry["exact_inputs"] for entry in files):
+        lines.append("Layers after the first take the exact outputs of the one before as inputs.")
+    stdout.out("\n".join(lines))
+    for warning in compiled.report().warnings:
+        stderr.out(f"Warning: {warning}")

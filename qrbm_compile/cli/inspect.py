@@ -1,0 +1,175 @@
+"""`qrbm inspect`: what a model, or a mere shape, costs on one target or several."""
+
+import re
+from itertools import pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from qrbm_compile.cli.console import print_json, stderr, stdout
+from qrbm_compile.cli.options import (
+    ExcludeOption,
+    JsonOption,
+    MaxQubitsOption,
+    Neuron,
+    OverwriteOption,
+    PlotOption,
+    QubitsOption,
+    StageName,
+    ToleranceOption,
+)
+from qrbm_compile.errors import QRBMError
+
+if TYPE_CHECKING:
+    from qrbm_compile.ir import BoltzmannMachine, Network
+    from qrbm_compile.report import Report
+
+_SHAPE = re.compile(r"\d{1,12}(\s*[-–x×,]\s*\d{1,12})*", re.IGNORECASE)
+
+
+def inspect(
+    subject: Annotated[
+        str, Argument(metavar="MODEL|SHAPE", help="A model file, or layer sizes such as 16-8-4.")
+    ],
+    targets: Annotated[
+        list[str] | None,
+        Option(
+            "--target", help="A name or a target file. Repeat to compare. Default: willow_pink."
+        ),
+    ] = None,
+    neuron: Annotated[
+        Neuron | None,
+        Option(
+            case_sensitive=False, help="For a SHAPE. The paper's is product. Default: rotation."
+        ),
+    ] = None,
+    boltzmann: Annotated[
+        bool, Option("--boltzmann", help="Take a SHAPE of two sizes as a Boltzmann machine.")
+    ] = False,
+    max_qubits: MaxQubitsOption = None,
+    qubits: QubitsOption = None,
+    exclude: ExcludeOption = None,
+    tolerance: ToleranceOption = 0.0,
+    circuit: Annotated[
+        StageName | None,
+        Option(case_sensitive=False, help="Draw this stage, or save it to --plot (.svg or .txt)."),
+    ] = None,
+    plot: PlotOption = None,
+    layer: Annotated[
+        int | None, Option(min=1, help="Draw only this layer, counted from 1.")
+    ] = None,
+    overwrite: OverwriteOption = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Show qubits, gates, depth, duration and estimated error, by layer and by stage."""
+    network = _network(subject, neuron, boltzmann=boltzmann, tolerance=tolerance)
+    if circuit and as_json and not plot:
+        raise QRBMError("With --json, a circuit needs a file: add --plot FILE.svg or FILE.txt.")
+    options = {"max_qubits": max_qubits, "tolerance": tolerance, "qubits": qubits}
+    reports = _reports(network, targets or ["willow_pink"], exclude=exclude or (), **options)
+    if layer and layer > len(reports[0].layers):
+        raise QRBMError(f"There is no layer {layer}: the last is {len(reports[0].layers)}.")
+    if circuit and not plot:
+        _print_circuits(reports, circuit, layer)
+        return
+    if plot:
+        _save_picture(reports, circuit, layer, plot, overwrite=overwrite)
+        stderr.out(f"Wrote {plot}.")
+    _print_reports(reports, as_json=as_json)
+
+
+def _network(
+    subject: str, neuron: Neuron | None, *, boltzmann: bool, tolerance: float
+) -> "Network | BoltzmannMachine":
+    from qrbm_compile.ir.model_file import load
+
+    if not _SHAPE.fullmatch(subject.strip()) or Path(subject[:255]).is_file():
+        if neuron or boltzmann:
+            raise QRBMError(f"--neuron and --boltzmann go with a shape like 16-8-4, not {subject}.")
+        return load(subject).network
+    sizes = [int(size) for size in re.findall(r"\d+", subject)]
+    if len(sizes) < 2 or 0 in sizes:
+        raise QRBMError(f"A shape is two or more sizes above 0, such as 16-8-4, not {subject}.")
+    if boltzmann and (len(sizes) > 2 or neuron or tolerance):
+        raise QRBMError(
+            "--boltzmann takes two sizes, as in 8-3, and no --neuron. "
+            "What a --tolerance saves depends on the weights, so that needs a model file."
+        )
+    return _blank(sizes, "boltzmann" if boltzmann else neuron or Neuron.rotation)
+
+
+def _blank(sizes: list[int], kind: str) -> "Network | BoltzmannMachine":
+    """Shape decides structure, so any weights will do."""
+    import numpy as np
+
+    from qrbm_compile.ir import BoltzmannMachine, Network, ProductLayer, RotationLayer
+    from qrbm_compile.ir.arrays import MAX_WEIGHTS, check_shape
+
+    shapes = list(pairwise(sizes))
+    for shape in shapes:
+        check_shape(shape, "A layer")
+    if (weights := sum(n * m for n, m in shapes)) > 2 * MAX_WEIGHTS:
+        raise QRBMError(f"That shape has {weights:,} weights; the limit is {2 * MAX_WEIGHTS:,}.")
+    if kind == "boltzmann":
+        return BoltzmannMachine(np.zeros(sizes), *map(np.zeros, sizes))
+    if kind == Neuron.product:
+        return Network(ProductLayer(np.zeros(shape)) for shape in shapes)
+    return Network(RotationLayer(np.zeros(shape), np.zeros(shape[1])) for shape in shapes)
+
+
+def _reports(network: object, targets: list[str], **options: Any) -> list["Report"]:
+    from qrbm_compile.program import compile
+
+    reports = []
+    for target in targets:
+        try:
+            reports.append(compile(network, target, **options).report())
+        except QRBMError as error:
+            raise QRBMError(f"{target}: {error}" if len(targets) > 1 else str(error)) from None
+    return reports
+
+
+def _print_reports(reports: list["Report"], *, as_json: bool) -> None:
+    from qrbm_compile.output.summary import as_text, compare
+
+    if len(reports) == 1:
+        print_json(reports[0].to_dict()) if as_json else stdout.out(str(reports[0]))
+    elif as_json:
+        print_json({"targets": [report.to_dict() for report in reports]})
+    else:
+        stdout.out(as_text(compare(reports)))
+
+
+def _print_circuits(reports: list["Report"], stage: StageName, layer: int | None) -> None:
+    from qrbm_compile.output.diagram import circuit_text
+    from qrbm_compile.output.summary import caption, chosen_layers
+
+    width = stdout.width if stdout.is_terminal else None
+    drawings = [
+        f"{caption(report, number)}\n\n{circuit_text(each.commonest.group, stage.value, width=width)}"
+        for report, number, each in chosen_layers(reports, layer)
+    ]
+    stdout.out("\n\n".join(drawings))
+
+
+def _save_picture(
+    reports: list["Report"],
+    stage: StageName | None,
+    layer: int | None,
+    path: Path,
+    *,
+    overwrite: bool,
+) -> None:
+    from qrbm_compile.output.diagram import save_circuit
+    from qrbm_compile.output.figures import check_picture_path, report_figure, save_figure
+    from qrbm_compile.output.summary import chosen_layers
+
+    if stage is None:
+        check_picture_path(path, overwrite=overwrite)
+        save_figure(report_figure(*reports, layer=layer), path, overwrite=overwrite)
+        return
+    (_, _, first), *others = chosen_layers(reports, layer)
+    if others:
+        raise QRBMError("A file holds one circuit. Give one --target, and choose a --layer.")
+    save_circuit(first.commonest.group, stage.value, path, overwrite=overwrite)

@@ -1,0 +1,167 @@
+"""Pictures of a report and of a run, as Matplotlib figures that need no display."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Protocol
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
+
+from qrbm_compile.errors import QRBMError
+from qrbm_compile.files import PathLike, atomic, check_writable
+from qrbm_compile.ir import Network
+from qrbm_compile.ir.arrays import Floats
+from qrbm_compile.ir.model import Model
+from qrbm_compile.output.chip_map import draw_chip, plain
+from qrbm_compile.output.summary import caption, chosen_layers, microseconds
+from qrbm_compile.report import Report, TemplateReport, counted, percent
+
+SUFFIXES = ".png", ".svg", ".pdf"
+MAX_PANELS = 12
+MOST_POINTS = 5000
+MOST_CLASSES_NAMED = 20
+
+_BLUE = "#3b6ea5"
+
+
+class Estimates(Protocol):
+    """What `run` returns."""
+
+    @property
+    def probabilities(self) -> Floats: ...
+    @property
+    def stderr(self) -> Floats: ...
+    @property
+    def shots(self) -> int: ...
+    @property
+    def provenance(self) -> Mapping[str, object]: ...
+
+
+def report_figure(*reports: Report, layer: int | None = None) -> Figure:
+    """A panel for each layer of each report: the chip, gates by stage and the error budget.
+
+    A tiled layer shows its commonest template. `layer`, counted from 1, picks one layer.
+    """
+    panels = chosen_layers(reports, layer)
+    if not 1 <= len(panels) <= MAX_PANELS:
+        raise QRBMError(f"A picture holds 1 to {MAX_PANELS} layers, not {len(panels)}. Pick one.")
+    figure = Figure(figsize=(12, 6.6 * len(panels)), layout="constrained")
+    for panel, (report, number, each) in zip(
+        figure.subfigures(len(panels), squeeze=False)[:, 0], panels, strict=True
+    ):
+        template = each.commonest
+        panel.suptitle(plain(caption(report, number), 120), parse_math=False)
+        axes = panel.subplot_mosaic("cg;ce", width_ratios=(2.3, 1))
+        draw_chip(axes["c"], template, report.target)
+        _draw_gates(axes["g"], template)
+        _draw_budget(axes["e"], template, typical=not report.target.calibrated)
+    return figure
+
+
+def result_figure(
+    model: object, X: ArrayLike, result: Estimates, *, confusion: ArrayLike | None = None
+) -> Figure:
+    """What `run` measured for the inputs `X`, against the model's exact outputs.
+
+    `confusion` holds counts by true class (rows) and predicted class, in the model's order.
+    """
+    model = Model.of(model)
+    if not isinstance(model.network, Network):
+        raise QRBMError("A Boltzmann machine has samples, and no outputs to plot.")
+    exact = model.network.probabilities(X)
+    if exact.shape != result.probabilities.shape:
+        raise QRBMError(f"The result has shape {result.probabilities.shape}, not {exact.shape}.")
+    names = [f"({n}) {plain(name)}" for n, name in enumerate(model.classes or (), start=1)]
+    names = names or [f"h{unit}" for unit in range(exact.shape[1])]
+    if confusion is not None and np.shape(confusion) != (len(names),) * 2:
+        raise QRBMError(f"confusion must have {len(names)} rows and as many columns.")
+    count = 1 if confusion is None else 2
+    figure = Figure(figsize=(6 * count, 5.4), layout="constrained")
+    backend, target = (plain(str(result.provenance[key])) for key in ("backend", "target"))
+    heading = f"{backend} for {target}, {counted(result.shots, 'shot')}"
+    figure.suptitle(heading if result.shots else "Exact evaluation", parse_math=False)
+    axes = figure.subplots(1, count, squeeze=False)[0]
+    _draw_outputs(axes[0], np.array([exact, result.probabilities, result.stderr]), names)
+    if confusion is not None:
+        _draw_confusion(axes[1], np.array(confusion), names)
+    return figure
+
+
+def check_picture_path(path: PathLike, *, overwrite: bool = False) -> None:
+    """Refuse a bad path before the work that the picture is to show."""
+    if Path(path).suffix.lower() not in SUFFIXES or Path(path).is_dir():
+        raise QRBMError(f"A picture goes in a .png, .svg or .pdf file, which {path} is not.")
+    check_writable(path, overwrite=overwrite)
+
+
+def save_figure(figure: Figure, path: PathLike, *, overwrite: bool = False) -> None:
+    """Write a figure. In SVG, text stays text, so that a viewer can show any script."""
+    check_picture_path(path, overwrite=overwrite)
+    with (
+        atomic(path, overwrite=overwrite) as draft,
+        matplotlib.rc_context({"svg.fonttype": "none"}),
+        warnings.catch_warnings(),
+    ):
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # Numbers tell such classes apart.
+        figure.savefig(draft, format=Path(path).suffix[1:].lower(), dpi=110)
+
+
+def _draw_gates(axes: Axes, template: TemplateReport) -> None:
+    costs = {stage: counts.two_qubit_cost for stage, counts in template.stages.items()}
+    _draw_bars(axes, list(costs), list(costs.values()), "{:,.0f}")
+    axes.set_title("Two-qubit gates (textbook: in CNOTs)", fontsize=11)
+
+
+def _draw_budget(axes: Axes, template: TemplateReport, *, typical: bool) -> None:
+    budget, causes = template.budget, ["gates", "idling", "readout"]
+    _draw_bars(axes, causes, [getattr(budget, cause) for cause in causes], "{:.3f}")
+    axes.set_title(
+        f"Faults per shot{', at typical error rates' * typical}\n"
+        f"error {percent(budget.error)} in {microseconds(budget.duration_ns)}",
+        fontsize=11,
+    )
+
+
+def _draw_bars(axes: Axes, names: list[str], values: Sequence[float], style: str) -> None:
+    axes.bar_label(axes.barh(names, values, color=_BLUE), fmt=style, padding=3)
+    axes.set(xticks=[], xlim=(0, 1.25 * max(values) or 1), ylim=(len(names) - 0.5, -0.5))
+    axes.spines[["top", "right", "bottom"]].set_visible(False)
+
+
+def _draw_outputs(axes: Axes, columns: Floats, names: list[str]) -> None:
+    exact, measured, _ = columns
+    step = -(-exact.size // MOST_POINTS)
+    series = columns[:, ::step].transpose(2, 0, 1)
+    named = len(names) <= len(matplotlib.rcParams["axes.prop_cycle"])
+    points = [
+        axes.errorbar(x, y, error, fmt="o", markersize=3, elinewidth=0.7, alpha=0.75)
+        for x, y, error in (series if named else [np.hstack(list(series))])
+    ]
+    axes.axline((exact.mean(),) * 2, slope=1, color="0.6", linewidth=1, zorder=0)
+    if named:
+        for text in axes.legend(points, names, loc="upper left", fontsize=9).get_texts():
+            text.set_parse_math(False)
+    axes.set(xlabel="exact output", ylabel="measured output ± standard error")
+    shown = f", one row in {step:,} shown" * (step > 1)
+    axes.set_title(f"{abs(measured - exact).mean():.4f} from exact on average{shown}", fontsize=11)
+
+
+def _draw_confusion(axes: Axes, counts: Floats, names: list[str]) -> None:
+    axes.imshow(counts, cmap="Blues", vmin=0, extent=(0.5, len(names) + 0.5, len(names) + 0.5, 0.5))
+    axes.set(xlabel="predicted class", ylabel="true class")
+    axes.set_title(f"{counts.trace():,} of {counted(counts.sum(), 'row')} right", fontsize=11)
+    if len(names) > MOST_CLASSES_NAMED:
+        for axis in axes.xaxis, axes.yaxis:
+            axis.set_major_locator(MaxNLocator(integer=True))
+        return
+    numbers, size = range(1, len(names) + 1), min(10, 130 / len(names))
+    axes.set_xticks(numbers, [f"({number})" for number in numbers], fontsize=size)
+    axes.set_yticks(numbers, names, parse_math=False, fontsize=size)
+    for (row, column), count in np.ndenumerate(counts):
+        colour = "white" if count > counts.max() / 2 else "black"
+        axes.text(column + 1, row + 1, f"{count}", ha="center", va="center", c=colour, size=size)

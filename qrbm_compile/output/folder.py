@@ -1,0 +1,238 @@
+"""A program as a folder of files that other tools run: circuits, or templates with sweeps."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import cirq
+import numpy as np
+from cirq_google.engine import engine_validator
+from numpy.typing import ArrayLike
+
+from qrbm_compile import __version__
+from qrbm_compile.errors import QRBMError
+from qrbm_compile.files import PathLike, atomic, check_writable
+from qrbm_compile.ir import BoltzmannMachine, check_inputs
+from qrbm_compile.ir.arrays import Floats, check_count
+from qrbm_compile.output import manifest
+from qrbm_compile.output.formats import FORMATS, Format
+from qrbm_compile.output.manifest import Entry
+from qrbm_compile.program import MEASUREMENT_KEY, Program
+from qrbm_compile.target.spelling import choose
+from qrbm_compile.tiles import Stage, TileGroup
+
+# Per folder. Either of the last two comes to about 4 GB as text.
+MAX_FILES = 100_000
+MAX_GATES = 20_000_000
+MAX_VALUES = 250_000_000
+
+# Per sweep file, so that Quantum Engine takes each as one job.
+SWEEP_SHOTS = engine_validator.MAX_TOTAL_REPETITIONS
+SWEEP_VALUES = engine_validator.MAX_MESSAGE_SIZE // 5  # A value takes 4 bytes.
+
+
+def export(
+    program: Program,
+    folder: PathLike,
+    X: ArrayLike | None = None,
+    *,
+    format: str = "cirq",
+    stage: Stage = "native",
+    sweep: bool = False,
+    shots: int = 1000,
+    classes: Sequence[str] | None = None,
+    overwrite: bool = False,
+    progress: Callable[[int, int], None] | None = None,
+) -> list[Entry]:
+    """Write a program's circuits and their manifest, and return the manifest's list of files.
+
+    Args:
+        X: Rows of inputs in [0, 1]. Later layers get the exact outputs of earlier ones. Without
+            rows, a network is written as templates with the values of their weights.
+        format: "cirq" (JSON), "qasm" or "proto" (Quantum Engine's).
+        sweep: Write templates and sweeps, as "proto" always does, and not a file per circuit.
+        shots: The repetitions in a "proto" sweep.
+        classes: The names of the last layer's units, for the manifest.
+        overwrite: Replace a folder that holds nothing but an earlier export.
+        progress: Is called with the tiles written so far and their total.
+    """
+    format = choose(format, FORMATS, "format")
+    sweep = sweep or FORMATS[format].circuits is None
+    shots = check_count(shots, "shots", most=SWEEP_SHOTS)
+    X = _checked_rows(program, X)
+    rows = 1 if isinstance(program.network, BoltzmannMachine) else 0 if X is None else len(X)
+    _check_request(program, format, stage, rows, sweep=sweep, shots=shots)
+    check_folder(folder, overwrite=overwrite)
+    with atomic(folder, overwrite=overwrite) as draft:
+        draft.mkdir()
+        tiles = sum(len(group) for layer in program.layers for group in layer.groups)
+        writer = _Writer(draft, FORMATS[format], stage, rows, sweep, shots, tiles, progress)
+        layers = []
+        for number, (layer, inputs) in enumerate(program.exact_inputs(X), start=1):
+            layers.append(manifest.layer_entry(number, layer, has_rows=rows > 0))
+            for index, group in enumerate(layer.groups, start=1):
+                name = f"layer{_padded(number, len(program.layers))}-template{index}"
+                writer.group(name, layers[-1], group, inputs)
+        fields = {
+            "written_by": f"qrbm-compile {__version__}",
+            "target": program.target.name,
+            "file_format": format,
+            "stage": stage,
+            "measurement_key": MEASUREMENT_KEY,
+            "rows": rows,
+            "classes": None if classes is None else tuple(map(str, classes)),
+            "notes": [*program.report().warnings, *program.report().notes, *writer.notes],
+        }
+        lists = {"templates": writer.templates, "tiles": writer.tiles, "files": writer.files}
+        manifest.write(draft, {**fields, "layers": layers, **lists})
+        check_folder(folder, overwrite=overwrite)  # Files may have arrived in the meantime.
+    return writer.files
+
+
+def check_folder(folder: PathLike, *, overwrite: bool) -> None:
+    """Refuse a path where an export could cost a file that no export wrote."""
+    folder = Path(folder)
+    if folder.exists() and not folder.is_dir():
+        raise QRBMError(f"{folder} is a file. Name a folder for the circuits.")
+    if folder.resolve() == Path.cwd():
+        raise QRBMError("The circuits need a folder of their own, not the current one.")
+    if folder.exists():
+        ours = manifest.listed_files(folder)
+        if others := sorted(p.name for p in folder.iterdir() if p.name not in ours or p.is_dir()):
+            raise QRBMError(
+                f"{folder} holds files that are not from an earlier export, such as {others[0]}, "
+                "so it is never replaced. Choose another folder."
+            )
+    check_writable(folder, overwrite=overwrite)
+
+
+def _checked_rows(program: Program, X: ArrayLike | None) -> Floats | None:
+    if X is not None and isinstance(program.network, BoltzmannMachine):
+        raise QRBMError("A Boltzmann machine takes no inputs.")
+    return None if X is None else check_inputs(X, program.layers[0].kind.shape[0])
+
+
+def _check_request(
+    program: Program, format: str, stage: Stage, rows: int, *, sweep: bool, shots: int
+) -> None:
+    if format == "proto" and stage != "native":
+        raise QRBMError(f"Quantum Engine's format holds only the native stage, not {stage}.")
+    if sweep and FORMATS[format].sweep is None:
+        raise QRBMError(f"The format {format} has no sweeps. The formats cirq and proto have.")
+    groups = [group for layer in program.layers for group in layer.groups]
+    if rows and not sweep:
+        files = rows * sum(map(len, groups))
+        gates = rows * sum(len(group) * len(group.stages.at(stage)[0].gates) for group in groups)
+        if files > MAX_FILES or gates > MAX_GATES:
+            raise QRBMError(
+                f"That would be {files:,} files of {gates:,} gates in all, and the limits are "
+                f"{MAX_FILES:,} and {MAX_GATES:,}. Give fewer rows, or ask for sweeps (--sweep or "
+                "--format proto), which hold many circuits in one file."
+            )
+        return
+    values = max(rows, 1) * sum(len(group) * len(group.symbols(stage)) for group in groups)
+    files = rows * sum(map(len, groups)) // (SWEEP_SHOTS // shots)
+    if values > MAX_VALUES or files > MAX_FILES:
+        raise QRBMError(
+            f"That would be {values:,} angles in over {max(files, values // SWEEP_VALUES):,} files, "
+            f"and the limits are {MAX_VALUES:,} and {MAX_FILES:,}. Give fewer rows or shots, or "
+            "take one tile at a time from Program.layers."
+        )
+
+
+@dataclass
+class _Writer:
+    """Writes one group of tiles after another, and keeps the manifest's entries for them."""
+
+    folder: Path
+    format: Format
+    stage: Stage
+    rows: int
+    sweep: bool
+    shots: int
+    total: int
+    progress: Callable[[int, int], None] | None
+    templates: list[Entry] = field(default_factory=list)
+    tiles: list[Entry] = field(default_factory=list)
+    files: list[Entry] = field(default_factory=list)
+    done: int = 0
+
+    @property
+    def notes(self) -> list[str]:
+        if not self.rows:
+            return [manifest.VALUES_RULE]
+        exact = "Files with 'exact_inputs' take the exactly evaluated outputs of the layer before."
+        return [exact] * self.files[-1]["exact_inputs"] + [manifest.SWEEP_RULE] * self.sweep
+
+    def group(self, name: str, layer: Entry, group: TileGroup, X: ArrayLike | None) -> None:
+        origin = {"layer": layer["layer"], "template": name}
+        self.templates.append(origin | manifest.template_entry(group, self.stage))
+        self.tiles += (origin | entry for entry in manifest.tile_entries(group))
+        circuit, symbols = group.circuit(self.stage), group.symbols(self.stage)
+        written: list[Entry] = []
+        if self.rows and not self.sweep:
+            written += self._circuits(name, group, circuit, X)
+        else:
+            template = self.format.template(circuit, symbols)
+            written.append(self._write(name, template, content="template"))
+            written += self._sweeps(name, group, X) if self.rows else [self._values(name, group)]
+        self.files += (
+            entry | origin | {"exact_inputs": layer["exact_inputs"] and not bare}
+            for entry in written
+            for bare in [entry["content"] == "template"]
+        )
+
+    def _circuits(
+        self, name: str, group: TileGroup, circuit: cirq.Circuit, X: ArrayLike | None
+    ) -> Iterator[Entry]:
+        assert self.format.circuits
+        fill = self.format.circuits(circuit, group.symbols(self.stage))
+        for point, values in enumerate(self._points(group, X)):
+            tile, row = divmod(point, self.rows)
+            stem = f"{name}-tile{_padded(tile, len(group) - 1)}-row{_padded(row, self.rows - 1)}"
+            yield self._write(stem, fill(values), content="circuit", tile=tile, row=row)
+
+    def _sweeps(self, name: str, group: TileGroup, X: ArrayLike | None) -> Iterator[Entry]:
+        assert self.format.sweep
+        symbols, total = group.symbols(self.stage), len(group) * self.rows
+        most = max(1, min(SWEEP_SHOTS // self.shots, SWEEP_VALUES // len(symbols)))
+        points = self._points(group, X)
+        for start in range(0, total, most):
+            stop = min(start + most, total)
+            values = np.fromiter(points, np.dtype((float, len(symbols))), stop - start)
+            sweep = cirq.Zip(*map(cirq.Points, symbols, values.T.tolist()))
+            stem = f"{name}-sweep{_padded(start // most, (total - 1) // most)}"
+            data = self.format.sweep(sweep, self.shots)
+            yield self._write(stem, data, content="sweep", points=(start, stop))
+
+    def _values(self, name: str, group: TileGroup) -> Entry:
+        gates, path = manifest.InputGates(group, self.stage), self.folder / f"{name}-values.jsonl"
+        self.templates[-1]["input_gates"] = gates.entries()
+        with path.open("w") as file:
+            for number, tile in enumerate(group):
+                file.write(gates.line(number, tile))
+                self._tick()
+        return {"file": path.name, "content": "values"}
+
+    def _points(self, group: TileGroup, X: ArrayLike | None) -> Iterator[Floats]:
+        """The values of the symbols, tile by tile and row by row."""
+        most = max(1, SWEEP_VALUES // len(group.symbols(self.stage)))
+        batches = [None] if X is None else np.split(X, range(most, self.rows, most))
+        for tile in group:
+            self._tick()
+            for batch in batches:
+                yield from tile.values(batch, self.stage)
+
+    def _write(self, stem: str, data: bytes, **facts: object) -> Entry:
+        (self.folder / (stem + self.format.suffix)).write_bytes(data)
+        return {"file": stem + self.format.suffix, **facts}
+
+    def _tick(self) -> None:
+        self.done += 1
+        if self.progress:
+            self.progress(self.done, self.total)
+
+
+def _padded(number: int, largest: int) -> str:
+    """So that names sort in the order in which the files are run."""
+    return str(number).zfill(len(str(largest)))

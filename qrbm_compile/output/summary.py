@@ -1,0 +1,178 @@
+"""A report in words and tables, for a terminal or a notebook."""
+
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from html import escape
+
+import cirq
+
+from qrbm_compile.report import SHOTS, Counts, LayerReport, Report, TemplateReport, counted, percent
+
+WIDTH = 100
+MOST_UNITS_LISTED = 32
+
+_TOTALS = "circuits", "qubits", "2q gates", "longest", "signal"
+_ONE_CIRCUIT_STDERR = 0.5 / SHOTS**0.5
+
+
+class Heading(str):
+    pass
+
+
+@dataclass(frozen=True)
+class Table:
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    align: str  # "<" or ">" for each column.
+
+
+Block = Heading | Table | str
+
+
+def describe(report: Report) -> Iterator[Block]:
+    """Each layer in detail, and then the totals and the verdict, which so stay on the screen."""
+    for number, layer in enumerate(report.layers, start=1):
+        yield Heading(f"Layer {number}: {_title(layer)} on {report.target.name}")
+        if layer.circuits > 1:
+            yield _tiling(layer)
+        if layer.bound:
+            yield f"Total variation distance from the exact distribution: at most {layer.bound:.3g}."
+        for template in layer.templates:
+            if layer.circuits > 1:
+                yield Heading(
+                    "{} of {}×{}".format(counted(template.circuits, "tile"), *template.shape)
+                )
+            yield from _template(template)
+    rows = [[f"{n}: {_title(layer)}", *_totals(layer)] for n, layer in enumerate(report.layers, 1)]
+    if len(rows) > 1:
+        rows.append(["all", *_totals(report)])
+    yield Heading("Totals for one row of inputs")
+    yield Table(("layer", *_TOTALS), rows, "<>>>>>")
+    yield from _remarks([report])
+
+
+def compare(reports: Sequence[Report]) -> Iterator[Block]:
+    """One model on several targets."""
+    rows = [[each.target.name, each.target.gate, *_totals(each)] for each in reports]
+    yield Heading("Totals for one row of inputs")
+    yield Table(("target", "gate", *_TOTALS), rows, "<<>>>>>")
+    yield from _remarks(reports)
+
+
+def chosen_layers(
+    reports: Sequence[Report], layer: int | None
+) -> list[tuple[Report, int, LayerReport]]:
+    """Each report's layers with their numbers from 1; or only the layer of this number."""
+    return [
+        (report, number, each)
+        for report in reports
+        for number, each in enumerate(report.layers, start=1)
+        if layer in (None, number)
+    ]
+
+
+def caption(report: Report, number: int) -> str:
+    """The words above a picture of a layer's commonest template."""
+    layer = report.layers[number - 1]
+    text = (
+        f"Layer {number}: {_title(layer)} on {report.target.name}, signal {percent(layer.signal)}"
+    )
+    tile = ". One {}×{} tile of {:,}".format(*layer.commonest.shape, layer.circuits)
+    return text + tile * (layer.circuits > 1)
+
+
+def _title(layer: LayerReport) -> str:
+    return "{}×{} {}".format(*layer.shape, layer.kind)
+
+
+def microseconds(nanoseconds: float) -> str:
+    return f"{nanoseconds / 1000:,.1f} µs"
+
+
+def as_text(blocks: Iterable[Block]) -> str:
+    lines: list[str] = []
+    for block in blocks:
+        if isinstance(block, Heading):
+            lines += "", block
+        elif isinstance(block, Table):
+            rows = [block.header, *block.rows]
+            widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+            styles = [f"{side}{width}" for side, width in zip(block.align, widths, strict=True)]
+            lines += ("  " + "  ".join(map(format, row, styles)).rstrip() for row in rows)
+        else:
+            lines += textwrap.wrap(block, WIDTH, initial_indent="  ", subsequent_indent="    ")
+    return "\n".join(lines).lstrip("\n")
+
+
+def as_html(blocks: Iterable[Block]) -> str:
+    parts = []
+    for block in blocks:
+        if isinstance(block, Table):
+            rows = (_html_row("td", row, block.align) for row in block.rows)
+            parts += "<table>", _html_row("th", block.header, block.align), *rows, "</table>"
+        else:
+            tag = "h4" if isinstance(block, Heading) else "p"
+            parts.append(f"<{tag}>{escape(block)}</{tag}>")
+    # The classes keep a notebook from reading dollar signs as mathematics.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def _html_row(tag: str, cells: Sequence[str], align: str) -> str:
+    sides = ("left" if side == "<" else "right" for side in align)
+    cell = f'<{tag} style="text-align: {{}}">{{}}</{tag}>'
+    return f"<tr>{''.join(map(cell.format, sides, map(escape, cells)))}</tr>"
+
+
+def _totals(part: Report | LayerReport) -> list[str]:
+    counts = (f"{count:,}" for count in (part.circuits, part.qubits, part.two_qubit_gates))
+    return [*counts, microseconds(part.duration_ns), percent(part.signal)]
+
+
+def _remarks(reports: Sequence[Report]) -> Iterator[str]:
+    yield from dict.fromkeys(note for each in reports for note in each.notes)
+    yield from (f"Warning: {warning}" for each in reports for warning in each.warnings)
+
+
+def _tiling(layer: LayerReport) -> str:
+    cost = (
+        f"Tiled into {layer.circuits:,} circuits: {layer.circuits * SHOTS:,} shots per row "
+        f"at {SHOTS:,} each."
+    )
+    if layer.slices == 1:
+        return f"{cost} Only the units are split, which loses correlations between circuits."
+    return (
+        f"{cost} Each output is a product over {layer.slices:,} slices of the visibles, from "
+        f"{layer.layer.factors:,} circuits. Shot noise compounds to a standard error of up to "
+        f"{layer.stderr:.3f} (one circuit: {_ONE_CIRCUIT_STDERR:.3f}), and device noise to a "
+        f"signal of {percent(layer.signal)}."
+    )
+
+
+def _template(template: TemplateReport) -> Iterator[Block]:
+    rows = [
+        [stage, *(f"{n:,}" for n in (c.qubits, c.two_qubit_gates, c.two_qubit_depth)), _gates(c)]
+        for stage, c in template.stages.items()
+    ]
+    yield Table(("stage", "qubits", "2q gates", "2q depth", "gates"), rows, "<>>><")
+    budget = template.budget
+    yield (
+        f"Lasts {microseconds(budget.duration_ns)}. Estimated error {percent(budget.error)} "
+        f"(faults per shot: gates {budget.gates:.3f}, idling {budget.idling:.3f}, "
+        f"readout {budget.readout:.3f})."
+    )
+    yield f"Start: {_places(template.start)}"
+    yield f"End: {_places(template.end)}"
+
+
+def _gates(counts: Counts) -> str:
+    kinds = ", ".join(f"{count:,} {name}" for name, count in counts.gates.items())
+    plain = counts.two_qubit_cost == counts.two_qubit_gates
+    return kinds if plain else f"{kinds} (worth {counts.two_qubit_cost:,} CNOTs)"
+
+
+def _places(places: Sequence[tuple[str, cirq.Qid]]) -> str:
+    cells = [f"{unit}={str(qubit).replace(', ', ',')}" for unit, qubit in places]
+    if len(cells) > MOST_UNITS_LISTED:
+        cells[3:-3] = [f"… {len(cells) - 6:,} more …"]
+    return " ".join(cells)
