@@ -1,4 +1,4 @@
-"""From H, Ry and CNOT to the target's native gate, with one merged gate in each gap of a wire.
+"""From H, Ry and CNOT to the target's native gate, with one-qubit gates merged in between.
 
 A run of CNOTs on one coupler becomes one block, which costs this many native gates:
 
@@ -6,6 +6,10 @@ A run of CNOTs on one coupler becomes one block, which costs this many native ga
     touch  ─●─     1      2      2
     pass   ─●─X─   2      2      3       an iSWAP, up to one-qubit gates
     swap   ─●─X─●─ 3      3      3
+
+A wire turns "early" into the basis in which its next meeting is a CZ, and waits there: a visible
+then holds a bit, which dephasing cannot harm, and a hidden qubit is near |0⟩, which does not decay.
+What the block itself needs comes as late as it can.
 """
 
 from collections import defaultdict
@@ -41,27 +45,30 @@ def lower(routed: Template, native: GateName) -> Template:
     waiting: dict[int, Local] = defaultdict(lambda: IDENTITY)
     slots: dict[int, int] = {}
 
-    def flush(wire: int, last: Local) -> None:
-        local = merge(waiting.pop(wire, IDENTITY), last)
+    def add(name: str, wire: int, local: Local) -> None:
         if local is not IDENTITY:
-            gates.append(Gate("local", (wire,), slots.pop(wire, None), local))
+            gates.append(Gate(name, (wire,), slots.pop(wire, None), local))
 
     for (name, wires, slot, _), cnots in _runs(routed.gates):
-        if name == "x":
-            a, b = wires
-            *layers, closing = _block(native, cnots)
-            entangler = Gate("native", wires)
-            for on_a, on_b in layers:
-                flush(a, on_a)
-                flush(b, on_b)
-                gates.append(entangler)
-            waiting[a], waiting[b] = closing
-        else:
+        if name != "x":
             waiting[wires[0]] = merge(waiting[wires[0]], HADAMARD if name == "h" else RY)
             if slot is not None:
                 slots[wires[0]] = slot
+            continue
+        # Hadamards on its target make a CNOT a CZ. A pass opens with a CNOT out of that target.
+        a, b = wires
+        meets = HADAMARD if cnots < 3 else IDENTITY
+        before = (IDENTITY, meets) if cnots == 1 else (meets, IDENTITY)
+        add("early", a, merge(waiting[a], before[0]))
+        add("early", b, merge(waiting[b], before[1]))
+        *layers, closing = _block(native, meets=cnots < 3, swaps=cnots > 1)
+        for on_a, on_b in layers:
+            add("local", a, on_a)
+            add("local", b, on_b)
+            gates.append(Gate("native", wires))
+        waiting[a], waiting[b] = closing[0], merge(closing[1], meets)
     for wire in routed.measured:  # What still waits on the other wires no longer matters.
-        flush(wire, IDENTITY)
+        add("early", wire, waiting[wire])
     return Template(tuple(gates), routed.inputs, routed.measured)
 
 
@@ -79,36 +86,27 @@ def _runs(gates: tuple[Gate, ...]) -> list[tuple[Gate, int]]:
 
 
 @cache
-def _block(native: GateName, cnots: int) -> Block:
+def _block(native: GateName, *, meets: bool, swaps: bool) -> Block:
+    """A CZ if the wires meet, and then a SWAP if they swap."""
     if native == "cz":
-        flips = [(HADAMARD, HADAMARD)] * (cnots - 1)
-        return [(IDENTITY, HADAMARD), *flips, (IDENTITY, HADAMARD)[:: 1 if cnots % 2 else -1]]
-    a, b = qubits = cirq.LineQubit.range(2)
-    wanted = cirq.Circuit([cirq.CNOT(a, b), cirq.CNOT(b, a), cirq.CNOT(a, b)][:cnots]).unitary()
+        both, one = (HADAMARD, HADAMARD), (IDENTITY, HADAMARD)
+        if not swaps:
+            return [(IDENTITY, IDENTITY)] * 2
+        return [both] * 3 if meets else [one, both, both, one]
+    a, b = cirq.LineQubit.range(2)
     if native == "sqrt_iswap":
-        operations = cirq.two_qubit_matrix_to_sqrt_iswap_operations(a, b, wanted)
+        wanted = cirq.Circuit(cirq.CZ(a, b) ** meets, cirq.SWAP(a, b) ** swaps).unitary()
+        operations = list(cirq.two_qubit_matrix_to_sqrt_iswap_operations(a, b, wanted))
     else:
-        operations = _from_sycamores(a, b, cnots)
-    layers = [[IDENTITY, IDENTITY]]
+        # Two SYC make any of these controlled phases, and SWAP = SYC · (S ⊗ S) · CZ^(−5/6).
+        phase, syc = cirq.CZPowGate(exponent=meets - swaps * 5 / 6), cirq_google.SYC
+        operations = [*cirq.decompose_cphase_into_two_fsim(phase, fsim_gate=syc, qubits=(a, b))]
+        operations += [cirq.S(a), cirq.S(b), syc(a, b)] * swaps
+    layers: list[dict[cirq.Qid, Local]] = [{a: IDENTITY, b: IDENTITY}]
     for operation in operations:
         if len(operation.qubits) == 2:
-            layers.append([IDENTITY, IDENTITY])
-        for side in (
-            qubits.index(qubit) for qubit in operation.qubits if len(operation.qubits) < 2
-        ):
-            layers[-1][side] = merge(layers[-1][side], Local(cirq.unitary(operation) + 0j))
-    return [(on_a, on_b) for on_a, on_b in layers]
-
-
-def _from_sycamores(a: cirq.Qid, b: cirq.Qid, cnots: int) -> list[cirq.Operation]:
-    """Two SYC make any of these controlled phases, and SWAP = SYC · (S ⊗ S) · CZ^(−5/6)."""
-    swaps, meets = cnots > 1, cnots < 3
-    phase = cirq.CZ ** (meets - swaps * 5 / 6)
-    operations = list(
-        cirq.decompose_cphase_into_two_fsim(phase, fsim_gate=cirq_google.SYC, qubits=(a, b))
-    )
-    if swaps:
-        operations += cirq.S(a), cirq.S(b), cirq_google.SYC(a, b)
-    # A pass is SWAP after a CNOT from b to a, whose target ends on b.
-    before, after = [cirq.H(a if swaps else b)] * meets, [cirq.H(b)] * meets
-    return before + operations + after
+            layers.append({a: IDENTITY, b: IDENTITY})
+        elif operation.qubits:
+            (qubit,) = operation.qubits
+            layers[-1][qubit] = merge(layers[-1][qubit], Local(cirq.unitary(operation) + 0j))
+    return [(layer[a], layer[b]) for layer in layers]

@@ -10,7 +10,8 @@ class Gate(NamedTuple):
     """A gate on integer wires.
 
     "h", "x" and "ry" act on the last wire and are controlled by the others, so a CNOT is an "x" on
-    two wires. After lowering there are only "local", which is any one-qubit gate, and "native".
+    two wires. After lowering there are only "native" and "local", which is any one-qubit gate.
+    A local that should not wait is "early" until it is scheduled.
     """
 
     name: str

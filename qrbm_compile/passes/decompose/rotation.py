@@ -1,12 +1,14 @@
-"""A RotationLayer in nm + n − 1 CNOTs, where the textbook's controlled rotations take 2nm.
+"""A RotationLayer in nm + n − 2 CNOTs, where the textbook's controlled rotations take 2nm.
 
-The visibles become differences, d_i = v_i ⊕ v_{i+1} and d_n = v_n. The CNOTs that follow a hidden
-qubit's i-th rotation then add up to v_i, which is the sign that this rotation needs.
+The visibles and a constant 0 are the stops of a walk, and each visible wire is turned into the XOR
+of two consecutive stops. A CNOT from that wire takes a hidden qubit to the next stop, where its
+rotation gets that stop's sign. The walk may start and end anywhere, because the hidden qubit starts
+and is measured in the X basis, which a NOT leaves alone. For the stops v0, v1, 0, v2:
 
-    v1 ─H─Ry──X─────────●─────────────────
-    v2 ─H─Ry──●──X──────│─────●───────────
-    v3 ─H─Ry─────●──────│─────│─────●─────
-    h  ─────────────Ry──X─Ry──X─Ry──X─Ry─H─M
+    v0 ─H─Ry─X──────●───────────────────
+    v1 ─H─Ry─●──────│────●──────────────
+    v2 ─H─Ry────────│────│────●─────────
+    h  ────────H─Ry─X─Ry─X─Ry─X─Ry─H─M
 """
 
 from typing import Self
@@ -20,7 +22,7 @@ from qrbm_compile.passes.template import Gate, Template, h, ry, x
 
 
 class Rotation(Kind[RotationLayer]):
-    """Wires: n visibles, then m hidden. Slots: n inputs, the weights row by row, m biases."""
+    """Wires: n visibles, then m hidden. Slots: n inputs, then n + 1 rows of m angles."""
 
     name = "rotation"
     parts = 2
@@ -32,21 +34,22 @@ class Rotation(Kind[RotationLayer]):
         return self._between_hadamards(biases + weights)
 
     def textbook_angles(self, X: Floats) -> Floats:
-        return _with_inputs(X, -self.source.weights, -self.source.bias)
+        return _with_inputs(X, -np.vstack([self.source.weights, self.source.bias]))
 
     def logical(self) -> Template:
         n, m = self.shape
-        gates = [x(i + 1, i) for i in range(n - 1)]
+        gates = [x(i + 1, i) for i in range(self._constant - 1)]
+        gates += [x(i, i + 1) for i in range(self._constant, n - 1)]
+        gates += map(h, range(n, n + m))
         for i in range(n):
             for j in range(m):
                 gates += ry(n + j, slot=n + i * m + j), x(i, n + j)
         return self._between_hadamards(gates + [ry(n + j, slot=n + n * m + j) for j in range(m)])
 
     def logical_angles(self, X: Floats) -> Floats:
-        turns = self.source.weights / 2
-        last = -self.source.bias - turns.sum(axis=0) - np.pi / 2
-        turns[0] += np.pi / 2  # The hidden qubit starts in |+⟩, which a NOT leaves alone.
-        return _with_inputs(X, turns, last)
+        halves = self.source.weights / 2
+        constant = self.source.bias + halves.sum(axis=0) + np.pi / 2
+        return _with_inputs(X, np.insert(-halves, self._constant, constant, axis=0))
 
     def tile_shape(self, room: Room) -> tuple[int, int]:
         n, m = self.shape
@@ -66,6 +69,13 @@ class Rotation(Kind[RotationLayer]):
         product = (parts[..., 1::2, :] + 1j * parts[..., 0::2, :]).prod(axis=-2)
         return np.asarray((1 + (np.exp(1j * self.source.bias) * product).imag) / 2)
 
+    @property
+    def _constant(self) -> int:
+        """The constant's place in the walk: late, as its rotation is the large one, and between
+        two pairs of visibles, which spares a router the CNOT that would join them."""
+        n = self.shape[0]
+        return 1 if n <= 2 else (n - 1) // 2 * 2
+
     def _between_hadamards(self, gates: list[Gate]) -> Template:
         n, m = self.shape
         visible, hidden = range(n), range(n, n + m)
@@ -73,6 +83,5 @@ class Rotation(Kind[RotationLayer]):
         return Template((*prepare, *gates, *map(h, hidden)), tuple(visible), tuple(hidden))
 
 
-def _with_inputs(X: Floats, weights: Floats, biases: Floats) -> Floats:
-    shared = np.append(weights, biases)
-    return np.hstack([np.arcsin(2 * X - 1), np.broadcast_to(shared, (len(X), len(shared)))])
+def _with_inputs(X: Floats, shared: Floats) -> Floats:
+    return np.hstack([np.arcsin(2 * X - 1), np.broadcast_to(shared.ravel(), (len(X), shared.size))])

@@ -2,16 +2,24 @@
 
 The wires stand in a row, in rungs of two: walkers first, then links. Every rung of walkers crosses
 every rung of links, and the crossings pipeline. Where two rungs form a square, that takes 6 CNOTs
-for 4 meetings, and so 1.5nm + n − 2 in all on a straight ladder:
+for 4 meetings, and so at most 1.5nm + n in all on a straight ladder:
 
     h  d      pass(d, h)     d  h     touch(d', h)     pass(d', h')     d  h
     h' d'     ─────────▶     h' d'    touch(d, h')     ───────────▶     d' h'
 
-At a corner or on a line it takes four passes, and so never more than 2nm + n − 1 on a path.
+At a corner or on a line it takes four passes, and so at most 2nm + n on any path.
 An odd walker starts behind the others, and an odd link beyond the others. Each travels alone.
+
+The links either snake along the ladder or zigzag. A zigzag costs one more CNOT in the chain, but
+lets a rung's crossing overlap with the one before it, in 3 layers of gates where a snake takes 5.
+
+    snake   d0 d3─d4      zigzag   d0 d2 d4
+            d1─d2 d5               d1 d3 d5
 """
 
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -20,30 +28,36 @@ from qrbm_compile.passes.lower import COSTS
 from qrbm_compile.passes.place import Traffic, place
 from qrbm_compile.passes.route.moves import Move, Pattern, Route, passing, swap, tidy, touch
 
-Rung = tuple[int, int]
+Rung = tuple[int, ...]
 
-ZIGZAG = -1.0
+SNAKE = 1.2  # The CNOTs that do as much harm as a snake's two layers of waiting.
+SPARE = 3  # The zigzags that a straight ladder can afford within 1.5nm + n.
+BRIDGE = 6  # The CNOTs that it takes to reach past one qubit and restore it.
 
 
 def ladder(pattern: Pattern, chip: Chip) -> Route | None:
     m = len(pattern.measured)
     n = pattern.wires - m
-    chain = [(i + 1, i) for i in range(n - 1)]
-    if not n or pattern.meetings != chain + [(i, n + j) for i in range(n) for j in range(m)]:
+    chain, rest = pattern.meetings[: -n * m], pattern.meetings[-n * m :]
+    joined = [min(pair) for pair in chain if max(pair) == min(pair) + 1 < n]
+    grid = list(product(range(n), range(n, n + m)))
+    if not n or rest != grid or len(joined) < len(chain) or joined != sorted(set(joined)):
         return None
     row = place(chip, _traffic(n, m, chip))
-    strip = _Strip(chip, list(zip(row[m % 2 :: 2], row[m % 2 + 1 :: 2], strict=False)), m // 2)
+    rungs: list[Rung] = list(zip(row[m % 2 :: 2], row[m % 2 + 1 :: 2], strict=False))
     lone_walker, lone_link = row[: m % 2], row[len(row) - n % 2 :]
 
-    journeys = strip.journeys(followed=bool(lone_walker))
-    starts, moves = _chain(chip, [journey.start for journey in journeys], lone_link)
+    journeys = _Strip(chip, rungs, m // 2, bool(lone_walker), set(joined)).journeys()
+    starts, moves = _chain(chip, [journey.start for journey in journeys], lone_link, set(joined))
     for journey in journeys:
         moves += journey.moves
-    if lone_walker:
-        lone_walker = _walk(chip, lone_walker[0], [journey.end for journey in journeys], moves)
+    walkers = rungs[len(journeys) :][::-1]
     if lone_link:
-        behind = strip.rungs[len(journeys) :]
-        lone_link = _walk(chip, lone_link[0], behind[::-1], moves, in_order=False)
+        goal = journeys[-1].end[:1] if lone_walker and journeys else lone_walker
+        lone_link = _walk(chip, lone_link[0], walkers, goal, moves, in_order=False)
+    if lone_walker:
+        links = [journey.end for journey in journeys]
+        lone_walker = _walk(chip, lone_walker[0], links, lone_link, moves, in_order=True)
     moves += map(touch, lone_walker, lone_link)
     return tidy(chip, starts + row[:m], moves)
 
@@ -53,8 +67,8 @@ def _traffic(n: int, m: int, chip: Chip) -> Traffic:
     traffic = Traffic.none(n + m)
     rungs = n // 2 + m // 2
     for boundary in range(1, rungs):
-        crossings = min(boundary, rungs - boundary, n // 2, m // 2)
-        crossings += (m % 2 * (boundary < n // 2) + n % 2 * (boundary > n // 2)) / 2
+        lone = m % 2 * (boundary < n // 2) + n % 2 * (boundary > n // 2)
+        crossings = min(boundary, rungs - boundary, n // 2, m // 2) + lone / 2
         k = m % 2 + 2 * boundary + 1
         traffic.crossings[k] = crossings
         traffic.gates[k - 2 : k + 1] += crossings * np.array([cost.touch, cost.passing, cost.touch])
@@ -81,30 +95,36 @@ class _Strip:
     chip: Chip
     rungs: list[Rung]
     walkers: int  # Rungs of them.
+    followed: bool  # By a lone walker.
+    joined: Container[int]  # The links that meet the next link.
 
-    def journeys(self, *, followed: bool) -> list[_Journey]:
-        """Choose which way round each rung of links starts, for the fewest CNOTs (Viterbi)."""
+    def journeys(self) -> list[_Journey]:
+        """Choose which way round each rung of links starts, for the least harm (Viterbi)."""
+        straight = not self.followed and all(map(self._is_square, range(1, len(self.rungs))))
         plans: list[tuple[float, list[_Journey]]] = [(0, [])]
-        for index in range(self.walkers, len(self.rungs)):
-            options = [self._journey(index, ahead, followed) for ahead in (True, False)]
+        for number, index in enumerate(range(self.walkers, len(self.rungs))):
+            snake = 0.1 if straight and number > SPARE else SNAKE + self.followed
             plans = [
                 min(
-                    (
-                        (cost + new.extra + self._joint(old, new), [*old, new])
-                        for cost, old in plans
-                    ),
+                    ((harm + self._harm(old, new, snake), [*old, new]) for harm, old in plans),
                     key=lambda plan: plan[0],
                 )
-                for new in options
+                for new in (self._journey(index, ahead=True), self._journey(index, ahead=False))
             ]
         return min(plans, key=lambda plan: plan[0])[1]
 
-    def _joint(self, earlier: list[_Journey], journey: _Journey) -> float:
-        """The extra CNOTs for `_chain` to get from one rung to the next."""
-        near = self.chip.neighbours[earlier[-1].start[1]] if earlier else journey.start
-        return 0 if journey.start[0] in near else -ZIGZAG if journey.start[1] in near else 6
+    def _harm(self, earlier: list[_Journey], journey: _Journey, snake: float) -> float:
+        """The journey's extra CNOTs, and the cost of its joint with the rung before it."""
+        if not earlier:
+            return journey.extra
+        near = self.chip.neighbours[earlier[-1].start[1]]
+        if journey.start[0] in near:
+            return journey.extra + snake
+        if 2 * len(earlier) - 1 not in self.joined:
+            return journey.extra
+        return journey.extra + (1 if journey.start[1] in near else BRIDGE)
 
-    def _journey(self, index: int, ahead: bool, followed: bool) -> _Journey:
+    def _journey(self, index: int, *, ahead: bool) -> _Journey:
         """`ahead` says that the earlier link is the one nearer to the start of the row."""
         start = self.rungs[index][:: 1 if ahead else -1]
         moves: list[Move] = []
@@ -112,8 +132,8 @@ class _Strip:
         last = index - self.walkers
         for here in range(index, last, -1):
             (a, b), (c, d) = self.rungs[here - 1], self.rungs[here]
-            # A square turns the rung round, but a corner or a lone walker needs it facing ahead.
-            corner_next = (here - 1 > last or followed) and not self._is_square(here - 1)
+            # A square turns the rung round, but a corner needs it facing ahead.
+            corner_next = (here - 1 > last or self.followed) and not self._is_square(here - 1)
             if self._is_square(here) and not (ahead and corner_next):
                 first, second = ((b, c), (a, d)) if ahead else ((a, d), (b, c))
                 moves += passing(*first), touch(a, b), touch(c, d), passing(*second)
@@ -124,8 +144,8 @@ class _Strip:
             moves += passing(b, c), passing(a, b), passing(c, d), passing(b, c)
             extra += 2 if ahead else 5
             ahead = True
-        if followed and not ahead and not self._is_square(last):
-            extra += 4
+        if self.followed and not ahead and not self._is_square(last):
+            extra += BRIDGE
         return _Journey(start, self.rungs[last][:: 1 if ahead else -1], moves, extra)
 
     def _is_square(self, index: int) -> bool:
@@ -133,30 +153,42 @@ class _Strip:
         return index > 0 and self.rungs[index][1] in self.chip.neighbours[self.rungs[index - 1][0]]
 
 
-def _chain(chip: Chip, rungs: list[Rung], lone: list[int]) -> tuple[list[int], list[Move]]:
+def _chain(
+    chip: Chip, rungs: list[Rung], lone: list[int], joined: Container[int]
+) -> tuple[list[int], list[Move]]:
     """Where the links start, and the moves by which each meets the next and ends in `rungs`."""
     starts: list[int] = []
     moves: list[Move] = []
-    tail: list[int] = []
-    for first, second in rungs:
-        near = chip.neighbours[tail[0]] if tail else [first]
-        crossed = first not in near and second in near
-        head, other = (second, first) if crossed else (first, second)
-        starts += head, other
-        moves += *map(touch, tail, [head]), (passing if crossed else touch)(head, other)
-        tail = [second]
-    return starts + lone, moves + list(map(touch, tail, lone))
+    tail = -1
+    for rung in [*rungs, tuple(lone)] if lone else rungs:
+        link = len(starts)
+        near = chip.neighbours[tail] if link - 1 in joined else rung
+        zigzag = link in joined and rung[0] not in near and rung[-1] in near
+        starts += rung[:: -1 if zigzag else 1]
+        if link - 1 in joined:
+            moves.append(touch(tail, starts[link]))
+        if link in joined:
+            moves.append((passing if zigzag else touch)(*rung))
+        tail = rung[-1]
+    return starts, moves
 
 
 def _walk(
-    chip: Chip, qubit: int, rungs: list[Rung], moves: list[Move], *, in_order: bool = True
+    chip: Chip,
+    qubit: int,
+    rungs: list[Rung],
+    goal: Sequence[int],
+    moves: list[Move],
+    *,
+    in_order: bool,
 ) -> list[int]:
-    """Take a lone wire through `rungs`, passing into each. Return where it ends."""
-    for index, (first, second) in enumerate(rungs):
+    """Take a lone wire through `rungs` towards `goal`, adding to `moves`. Return where it ends."""
+    entrances = [*(rung[:1] if in_order else rung for rung in rungs[1:]), goal]
+    for (first, second), onward in zip(rungs, entrances, strict=False):
         if not in_order and first not in chip.neighbours[qubit]:
             first, second = second, first
-        onward = rungs[index + 1][: 1 if in_order else 2] if index + 1 < len(rungs) else ()
         stays = any(stop in chip.neighbours[first] for stop in onward)
+        stays = stays or not any(stop in chip.neighbours[second] for stop in onward)
         moves += passing(qubit, first), (touch if stays else passing)(first, second)
         qubit = first if stays else second
     return [qubit]
