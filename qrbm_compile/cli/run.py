@@ -11,6 +11,7 @@ from qrbm_compile.cli.console import (
     print_confusion,
     print_json,
     progress_bar,
+    stderr,
     stdout,
     warnings_as_notes,
 )
@@ -48,7 +49,7 @@ if TYPE_CHECKING:
     from qrbm_compile.ir.arrays import Floats
     from qrbm_compile.ir.model import Model
     from qrbm_compile.learn.dataset import Names
-    from qrbm_compile.runtime import Result
+    from qrbm_compile.result import Result
 
 
 class MitigationName(StrEnum):
@@ -90,12 +91,10 @@ def run(
     """Run MODEL on each row of DATA. With labels, show the accuracy; without, the predictions."""
     import numpy as np
 
-    from qrbm_compile import runtime
     from qrbm_compile.ir import Network
     from qrbm_compile.ir.model_file import load
     from qrbm_compile.learn.readers import read_data_for
-    from qrbm_compile.program import compile
-    from qrbm_compile.runtime.run import run_exactly
+    from qrbm_compile.result import Result
 
     engine = EngineOptions(project, processor, folder, timeout, max_in_flight, yes, dry_run)
     engine.check(backend, target)
@@ -111,7 +110,7 @@ def run(
     X, labels = dataset.inputs_for(model), dataset.labels_for(model)
     chosen = np.linspace(0, len(X), min(rows or len(X), len(X)), endpoint=False).astype(int)
     if backend is BackendName.exact:
-        result = run_exactly(model.network, X[chosen])
+        result = Result.exact(model.network, X[chosen])
     elif backend is BackendName.engine:
         result = engine.run(
             model,
@@ -125,15 +124,21 @@ def run(
             exclude=exclude or (),
         )
     else:
+        from qrbm_compile import runtime
+        from qrbm_compile.program import compile
+
         program = compile(model, target, max_qubits=max_qubits, exclude=exclude or ())
         with warnings_as_notes(), progress_bar("Shots") as progress:
             options: dict[str, Any] = {"workers": workers, "progress": progress}
             options["mitigation"] = mitigation and mitigation.value
             result = runtime.run(program, X[chosen], backend.value, shots, seed, **options)
-    if output:
-        result.save(output, overwrite=overwrite)
     fields = _summary(model, X[chosen], None if labels is None else labels[chosen], result)
-    fields |= {"rows": chosen + 1, "rows_in_data": len(X)}
+    fields |= {"row_numbers": chosen + 1, "rows_in_data": len(X)}
+    if output:
+        extra = {name: fields[name] for name in ("predictions", "row_numbers")}
+        result.save(output, overwrite=overwrite, **extra)
+        if result.shots and result.layers[0].packed is None:
+            stderr.print(f"{output} has no raw samples, as there were too many to keep.")
     (print_json if as_json else _print_text)(fields)
     if plot:
         figure = figures.result_figure(model, X[chosen], result, confusion=fields.get("confusion"))
@@ -177,7 +182,7 @@ def _summary(
 
 
 def _print_text(fields: dict[str, Any]) -> None:
-    count, total, shots = len(fields["rows"]), fields["rows_in_data"], fields["shots"]
+    count, total, shots = len(fields["row_numbers"]), fields["rows_in_data"], fields["shots"]
     rows = f"{count:,} of {total:,} rows" if count < total else f"{count:,} rows"
     if shots:
         lines = [
@@ -195,7 +200,7 @@ def _print_text(fields: dict[str, Any]) -> None:
             lines.append(f"{strangers:,} rows have a label that is no class, and count as wrong.")
     else:
         lines.append(f"{'row':>7}  {'output':<15} prediction")
-        columns = (fields[key] for key in ("rows", "predictions", "probabilities", "stderr"))
+        columns = (fields[key] for key in ("row_numbers", "predictions", "probabilities", "stderr"))
         for row, name, outputs, errors in zip(*columns, strict=True):
             error = f" ± {errors[outputs.argmax()]:.3f}" if shots else ""
             lines.append(f"{row:>7}  {outputs.max():.3f}{error:<10} {name}")

@@ -1,15 +1,15 @@
 """Choosing a backend by name or object, and recording which it was."""
 
+import secrets
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from importlib.metadata import version
 
 import cirq
 
-from qrbm_compile import __version__
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import check_count
 from qrbm_compile.program import Program
+from qrbm_compile.result import origin
 from qrbm_compile.runtime.job import Backend, Bits, Job, Processor, sampler_backend
 from qrbm_compile.runtime.plan import Plan
 from qrbm_compile.runtime.simulator import Simulator
@@ -24,6 +24,13 @@ _LONG_SECONDS = 600
 
 class RunWarning(UserWarning):
     """A run is about to start that is unlikely to be worth waiting for."""
+
+
+def checked_seed(seed: int | None) -> int:
+    """The seed, or a fresh one for None."""
+    if seed is None:
+        return secrets.randbelow(MAX_SEED + 1)
+    return check_count(seed, "seed", least=0, most=MAX_SEED)
 
 
 def connect(
@@ -81,12 +88,6 @@ def _counted(backend: Backend, tick: Callable[[int], None]) -> Backend:
 
 def provenance(backend: BackendLike, target: Target | None, seed: int) -> dict[str, object]:
     """Where a result came from, as JSON values."""
-    libraries = ("cirq-core", "cirq-google", "qsimcirq", "numpy")
-    return {
-        "backend": backend if isinstance(backend, str) else type(backend).__name__,
-        "target": target.name if target else None,
-        "snapshot": None,
-        "seed": seed,
-        "versions": {"qrbm-compile": __version__} | {name: version(name) for name in libraries},
-        **(backend.provenance if isinstance(backend, Processor) else {}),
-    }
+    name = backend if isinstance(backend, str) else type(backend).__name__
+    own = backend.provenance if isinstance(backend, Processor) else {}
+    return {**origin(name, target.name if target else None, seed), **own}

@@ -6,16 +6,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.ir.arrays import Floats, check_count, check_inputs
+from qrbm_compile.ir.arrays import Floats, check_inputs
 from qrbm_compile.ir.layers import Network
 from qrbm_compile.program import Program
+from qrbm_compile.result import MAX_KEPT_BITS, LayerResult, Result
 from qrbm_compile.runtime import uncertainty
-from qrbm_compile.runtime.backends import MAX_SEED, BackendLike, Progress, connect, provenance
+from qrbm_compile.runtime.backends import (
+    BackendLike,
+    Progress,
+    checked_seed,
+    connect,
+    provenance,
+)
 from qrbm_compile.runtime.job import Backend, Processor, spans
 from qrbm_compile.runtime.measure import by_unit, data_sweeps, measure
 from qrbm_compile.runtime.mitigation import Correction
 from qrbm_compile.runtime.plan import DEVICE_MITIGATION, Mitigation, Plan, plan
-from qrbm_compile.runtime.result import MAX_KEPT_BITS, LayerResult, Result
 
 
 def run(
@@ -23,7 +29,7 @@ def run(
     X: ArrayLike,
     backend: BackendLike = "simulator",
     shots: int = 1000,
-    seed: int = 0,
+    seed: int | None = 0,
     *,
     mitigation: Mitigation | None = None,
     workers: int | None = None,
@@ -37,15 +43,16 @@ def run(
         backend: "exact" (no circuits), "simulator" (no noise), "qvm" (the target's noise model),
             any `cirq.Sampler`, or a `Backend`.
         shots: For each row and tile.
+        seed: None draws one, which the result records.
         mitigation: "none", "readout" or "twins". The default is `DEVICE_MITIGATION` on "qvm" and
             on a `Processor` such as Quantum Engine's, and "none" elsewhere.
         workers: Processes that simulate. By default all cores, if the run is long enough to gain.
         progress: Is called with the shots taken so far and their total.
     """
     network, X = checked_inputs(program, X)
-    seed = check_count(seed, "seed", least=0, most=MAX_SEED)
+    seed = checked_seed(seed)
     if backend == "exact":
-        return run_exactly(network, X)
+        return Result.exact(network, X)
     if mitigation is None:
         on_device = backend == "qvm" or isinstance(backend, Processor)
         mitigation = DEVICE_MITIGATION if on_device else "none"
@@ -63,15 +70,6 @@ def checked_inputs(program: Program, X: ArrayLike) -> tuple[Network, Floats]:
     if not isinstance(network := program.network, Network):
         raise QRBMError("A Boltzmann machine has no inputs to run on. Sample it instead.")
     return network, check_inputs(X, network.sizes[0])
-
-
-def run_exactly(network: Network, X: Floats) -> Result:
-    """The closed form of each layer, as a result."""
-    layers = []
-    for layer in network.layers:
-        X = layer.probabilities(X)
-        layers.append(LayerResult(X, np.zeros_like(X), X, None))
-    return Result(tuple(layers), 0, "none", provenance("exact", None, 0))
 
 
 def execute(

@@ -11,11 +11,18 @@ from qrbm_compile.files import PathLike
 from qrbm_compile.ir.arrays import Floats, check_count
 from qrbm_compile.ir.boltzmann import MAX_SAMPLED_BITS, BoltzmannMachine, sigmoid
 from qrbm_compile.program import Program
-from qrbm_compile.runtime.backends import MAX_SEED, BackendLike, Progress, connect, provenance
+from qrbm_compile.result import save_arrays
+from qrbm_compile.runtime.backends import (
+    MAX_SEED,
+    BackendLike,
+    Progress,
+    checked_seed,
+    connect,
+    provenance,
+)
 from qrbm_compile.runtime.job import spans
 from qrbm_compile.runtime.measure import by_unit, data_sweeps, measure
 from qrbm_compile.runtime.plan import plan
-from qrbm_compile.runtime.result import save_arrays
 
 States = NDArray[np.uint8]  # Rows of n visible bits, then m hidden.
 
@@ -61,7 +68,7 @@ def sample(
     program: Program | BoltzmannMachine,
     backend: BackendLike = "simulator",
     shots: int = 1000,
-    seed: int = 0,
+    seed: int | None = 0,
     *,
     workers: int | None = None,
     progress: Progress | None = None,
@@ -74,7 +81,7 @@ def sample(
     if not isinstance(machine, BoltzmannMachine):
         raise QRBMError("sample takes the Program that compile() makes of a Boltzmann machine.")
     shots = check_count(shots, "shots", most=MAX_SAMPLED_BITS // sum(machine.shape))
-    seed = check_count(seed, "seed", least=0, most=MAX_SEED)
+    seed = checked_seed(seed)
     if backend == "exact":
         states = _draw(machine, shots, np.random.default_rng(seed))
         return _assessed(machine, states, 0.0, provenance(backend, None, seed))

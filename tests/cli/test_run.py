@@ -44,6 +44,7 @@ def test_the_output_file_has_the_samples_and_is_not_overwritten(qrbm):
     assert qrbm(*command).status == 0
     with np.load("out.npz") as saved:
         assert saved["layer1_packed"].shape == (10, 1, 2, 2)
+        assert saved["predictions"][0] == CLASSES[0]
     before = Path("out.npz").read_bytes()
     assert "already exists" in qrbm(*command, "--seed", 1).err
     assert Path("out.npz").read_bytes() == before

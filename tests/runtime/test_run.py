@@ -107,6 +107,12 @@ def test_samples_progress_and_the_saved_file(two_layers, tmp_path):
         result.save(tmp_path / "result.npz")
 
 
+def test_a_drawn_seed_is_recorded(two_layers):
+    drawn = run(two_layers, inputs(1, 5), seed=None)
+    again = run(two_layers, inputs(1, 5), seed=drawn.provenance["seed"])
+    np.testing.assert_array_equal(again.samples(), drawn.samples())
+
+
 def test_a_huge_run_goes_in_passes_and_drops_its_samples(two_layers, monkeypatch):
     monkeypatch.setattr(sys.modules[plan.__module__], "_PASS_BYTES", 2**20)
     monkeypatch.setattr(sys.modules[run.__module__], "MAX_KEPT_BITS", 1000)

@@ -1,18 +1,20 @@
-"""What a run gives back."""
+"""What a run gives back. This needs no Cirq, so that exact evaluation starts quickly."""
 
 import html
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
+from qrbm_compile import __version__
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.files import PathLike, atomic
 from qrbm_compile.ir.arrays import Floats, check_count
-from qrbm_compile.runtime.job import Bits
-from qrbm_compile.runtime.measure import Packed
+from qrbm_compile.ir.layers import Network
 
 FORMAT_VERSION = 1
 MAX_KEPT_BITS = 2**32  # 512 MB of raw samples.
@@ -26,7 +28,9 @@ class LayerResult:
     probabilities: Floats
     stderr: Floats  # From shots alone, earlier layers' included. Device noise also adds a bias.
     raw: Floats  # Before this layer's mitigation.
-    packed: Packed | None  # (rows, factors, outputs, bytes): the shots, by `numpy.packbits`.
+    packed: (
+        NDArray[np.uint8] | None
+    )  # (rows, factors, outputs, bytes): the shots, by `numpy.packbits`.
 
     @staticmethod
     def joined(parts: Sequence["LayerResult"]) -> "LayerResult":
@@ -49,6 +53,15 @@ class Result:
     mitigation: str
     provenance: Mapping[str, object]
 
+    @staticmethod
+    def exact(network: Network, X: Floats) -> "Result":
+        """The closed form of each layer."""
+        layers = []
+        for layer in network.layers:
+            X = layer.probabilities(X)
+            layers.append(LayerResult(X, np.zeros_like(X), X, None))
+        return Result(tuple(layers), 0, "none", origin("exact", None, None))
+
     @property
     def probabilities(self) -> Floats:
         return self.layers[-1].probabilities
@@ -61,7 +74,7 @@ class Result:
     def raw(self) -> Floats:
         return self.layers[-1].raw
 
-    def samples(self, layer: int = -1, *, factor: int = 0) -> Bits:
+    def samples(self, layer: int = -1, *, factor: int = 0) -> NDArray[np.bool_]:
         """A layer's bits as measured, of shape (rows, shots, outputs).
 
         Only units of one tile were measured together. Where the visibles are split, each `factor`
@@ -77,12 +90,12 @@ class Result:
         own = packed[:, check_count(factor, "factor", least=0, most=packed.shape[1] - 1)]
         return np.unpackbits(own, axis=-1, count=self.shots).view(np.bool_).transpose(0, 2, 1)
 
-    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Write everything to an .npz file that `numpy.load` reads."""
+    def save(self, path: PathLike, *, overwrite: bool = False, **extra: ArrayLike) -> None:
+        """Write everything, and any `extra` arrays, to an .npz file that `numpy.load` reads."""
         arrays = {name: getattr(self, name) for name in ("probabilities", "stderr", "raw")}
         for number, layer in enumerate(self.layers, start=1):
             arrays |= {f"layer{number}_{k}": v for k, v in vars(layer).items() if v is not None}
-        arrays |= {"shots": self.shots, "mitigation": self.mitigation}
+        arrays |= {"shots": self.shots, "mitigation": self.mitigation, **extra}
         save_arrays(path, arrays, self.provenance, overwrite=overwrite)
 
     def __repr__(self) -> str:
@@ -98,6 +111,19 @@ class Result:
             lines.append(f"<th>{row}</th>" + "".join(f"<td>{cell}</td>" for cell in cells))
         body = "".join(f"<tr>{line}</tr>" for line in lines)
         return f"<table><caption>{html.escape(repr(self))}</caption>{body}</table>"
+
+
+def origin(backend: str, target: str | None, seed: int | None) -> dict[str, object]:
+    """A result's provenance, as JSON values. Only a real processor has a snapshot."""
+    libraries = ("cirq-core", "cirq-google", "qsimcirq", "numpy")
+    versions = {"qrbm-compile": __version__} | {name: version(name) for name in libraries}
+    return {
+        "backend": backend,
+        "target": target,
+        "snapshot": None,
+        "seed": seed,
+        "versions": versions,
+    }
 
 
 def save_arrays(

@@ -1,0 +1,34 @@
+"""Train an RBM on 4×4 digits, and sample its circuit with and without Willow's noise.
+
+Draws the samples beside the data and Gibbs samples, in boltzmann_digits.png in the current folder.
+The digits are scikit-learn's copy of the UCI optical digits data, by E. Alpaydin and C. Kaynak.
+"""
+
+import numpy as np
+from matplotlib.figure import Figure
+from sklearn.datasets import load_digits
+
+import qrbm_compile as qrbm
+
+SHOTS, SHOWN = 20_000, 12
+
+digits = load_digits(n_class=2)  # Zeros and ones, which still differ at this size.
+middles = digits.images[:, :, 2:6]  # The outer columns are blank.
+pixels = middles.reshape(-1, 4, 2, 4).mean(axis=2).reshape(-1, 16) > 7
+machine = qrbm.train_boltzmann(pixels, hidden=3)
+program = qrbm.compile(machine, "willow_pink", tolerance=0.05)
+
+pictures = {"data": pixels, "Gibbs": machine.gibbs(SHOWN, seed=0)[:, :16]}
+for backend in ("simulator", "qvm"):
+    samples = qrbm.sample(program, backend, SHOTS)
+    pictures[backend] = samples.visible
+    print(samples)
+
+figure = Figure(figsize=(9, 3.2), layout="constrained")
+for row, (name, bits) in zip(figure.subplots(4, SHOWN), pictures.items(), strict=True):
+    row[0].set_ylabel(name)
+    for axes, picture in zip(row, bits[:SHOWN], strict=True):
+        axes.imshow(np.reshape(picture, (4, 4)), cmap="gray_r", vmin=0, vmax=1)
+        axes.set(xticks=[], yticks=[])
+figure.savefig("boltzmann_digits.png")
+print("Wrote boltzmann_digits.png")
