@@ -11,6 +11,9 @@ from qrbm_compile.target import Target
 
 MAX_CIRCUIT_QUBITS = 1024
 NEARLY_DEAD = 5.0  # Times worse than the chip's median.
+# The harm to the outputs beside that of a coupler's error, as on the noisy virtual machine.
+QUBIT_WEIGHT = 1.5  # It stands for the pulses and the waiting around each gate.
+READOUT_WEIGHT = 2.0
 
 
 class Chip:
@@ -25,14 +28,14 @@ class Chip:
         self.size = len(target.qubits)
         self.limit = min(max_qubits or self.size, MAX_CIRCUIT_QUBITS)
         figures = target.calibration
-        self.readout: Floats = figures.readout_error.mean(axis=1)
-        layer_ns = figures.one_qubit_ns + figures.two_qubit_ns
-        self.idle: Floats = layer_ns * (1 / figures.t1_ns + 1 / figures.tphi_ns) / 2
+        self.readout: Floats = READOUT_WEIGHT * figures.readout_error.mean(axis=1)
+        decay = figures.one_qubit_ns * (1 / figures.t1_ns + 1 / figures.tphi_ns) / 2
+        own = QUBIT_WEIGHT * np.maximum(figures.gate_error, decay)
 
         a, b = np.array(target.couplers, dtype=int).reshape(-1, 2).T
         faults = np.maximum(_fault(self.readout), _fault(1 / figures.t1_ns))
         fault = np.maximum(_fault(figures.coupler_error), np.maximum(faults[a], faults[b]))
-        error = figures.coupler_error + (figures.gate_error[a] + figures.gate_error[b]) / 2
+        error = figures.coupler_error + figures.coupler_theta**2 / 2 + own[a] + own[b]
         self.price: Floats = np.zeros((self.size, self.size))  # 0 where there is no coupler.
         self.price[a, b] = self.price[b, a] = 1 + error + fault
 

@@ -19,7 +19,7 @@ from typing import NamedTuple
 import cirq
 import cirq_google
 
-from qrbm_compile.passes.local import HADAMARD, IDENTITY, RY, Local, merge
+from qrbm_compile.passes.local import HADAMARD, IDENTITY, PAULI_Z, RY, Local, merge
 from qrbm_compile.passes.template import Gate, Template
 from qrbm_compile.target import GateName
 
@@ -92,7 +92,10 @@ def _block(native: GateName, *, meets: bool, swaps: bool) -> Block:
         both, one = (HADAMARD, HADAMARD), (IDENTITY, HADAMARD)
         if not swaps:
             return [(IDENTITY, IDENTITY)] * 2
-        return [both] * 3 if meets else [one, both, both, one]
+        if not meets:
+            return [one, both, both, one]
+        # A Z around the second CZ reverses the coupler's stray exchange, which cancels in part.
+        return [both, (merge(HADAMARD, PAULI_Z), HADAMARD), (merge(PAULI_Z, HADAMARD), HADAMARD)]
     a, b = cirq.LineQubit.range(2)
     if native == "sqrt_iswap":
         wanted = cirq.Circuit(cirq.CZ(a, b) ** meets, cirq.SWAP(a, b) ** swaps).unitary()

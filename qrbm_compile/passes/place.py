@@ -16,6 +16,8 @@ from qrbm_compile.ir.arrays import Floats
 from qrbm_compile.passes.chip import NEARLY_DEAD, Chip
 from qrbm_compile.passes.lower import COSTS
 
+Rows = NDArray[np.int_]  # Candidates for the qubit at each place, the cheapest first.
+
 BEAM = 640  # Holds every straight ladder of a chip like Willow.
 _REHOOKS = 10  # For each qubit of a path, before it counts as stuck.
 _BRANCHES = 6  # Of a qubit's couplers, the best that the search tries.
@@ -27,59 +29,62 @@ class Traffic:
 
     gates: Floats  # Native gates between places k − 1 and k, if every square has its chord.
     crossings: Floats  # How often places k − 3 and k − 2 cross places k − 1 and k.
-    layers: Floats  # For how long the place holds a live wire.
     measured: Floats
 
     @classmethod
     def none(cls, length: int) -> "Traffic":
-        return cls(*np.zeros((4, length)))
+        return cls(*np.zeros((3, length)))
 
 
-def place(chip: Chip, traffic: Traffic) -> list[int]:
+def place(chip: Chip, traffic: Traffic) -> Rows:
     """Connected qubits for every place. Neighbours are coupled, unless no path is long enough."""
-    row = find_path(chip, traffic)
+    paths = find_paths(chip, traffic)
+    if paths.shape[1] == len(traffic.gates):
+        return paths
+    row = paths[0].tolist()
     while len(row) < len(traffic.gates):
-        index, qubit = next(_spurs(chip, row))
-        row.insert(index, qubit)
-    return row
+        row.insert(*next(_spurs(chip, row)))
+    return np.array([row])
 
 
-def find_path(chip: Chip, traffic: Traffic) -> list[int]:
-    """The cheapest path found, or the longest if none has a qubit for every place."""
+def find_paths(chip: Chip, traffic: Traffic) -> Rows:
+    """The cheapest paths found, or the longest if none has a qubit for every place."""
     length = len(traffic.gates)
     starts = [q for piece in chip.pieces if len(piece) >= length for q in piece] or chip.pieces[0]
-    return _lengthen(chip, _search(chip, traffic, np.array(starts)), length)
+    paths = _search(chip, traffic, np.array(starts))
+    if paths.shape[1] == length:
+        return paths
+    return np.array([_lengthen(chip, paths[0].tolist(), length)])
 
 
-def _search(chip: Chip, traffic: Traffic, starts: NDArray[np.int_]) -> list[int]:
+def _search(chip: Chip, traffic: Traffic, starts: NDArray[np.int_]) -> Rows:
     touch, passing = COSTS[chip.target.gate][:2]
     width = min(_BRANCHES, max(map(len, chip.neighbours)))
     # A qubit pads its own list, since it is always taken by then.
     table = np.array([(near + [q] * width)[:width] for q, near in enumerate(chip.neighbours)], int)
-    own = np.outer(traffic.layers, chip.idle) + np.outer(traffic.measured, chip.readout)
     price = chip.price
 
-    paths, cost = starts[:, None], own[0, starts]
+    paths, cost = starts[:, None], traffic.measured[0] * chip.readout[starts]
     free = np.arange(chip.size) != paths
-    for k in range(1, len(own)):
+    for k in range(1, len(traffic.gates)):
         options = table[paths[:, -1]]
         parent, branch = np.nonzero(free[np.arange(len(paths))[:, None], options])
         if not len(parent):
             break
         qubit = options[parent, branch]
         link = price[paths[parent, -1], qubit]
-        cost = cost[parent] + traffic.gates[k] * link + own[k, qubit]
+        cost = cost[parent] + traffic.gates[k] * link + traffic.measured[k] * chip.readout[qubit]
         if traffic.crossings[k]:
             a, b, c = paths[parent, -3:].T
-            along = passing * price[b, c] + (passing - touch) * (price[a, b] + link)
             chord = price[a, qubit]
-            cost += traffic.crossings[k] * np.where(chord, passing * chord, along)
+            corner = passing * price[b, c] + (passing - touch) * (price[a, b] + link)
+            cost += traffic.crossings[k] * np.where(chord, passing * chord, corner)
         if len(cost) > BEAM:
             best = np.argpartition(cost, BEAM)[:BEAM]
             parent, qubit, cost = parent[best], qubit[best], cost[best]
         paths, free = np.column_stack([paths[parent], qubit]), free[parent]
         free[np.arange(len(paths)), qubit] = False
-    return list(paths[cost.argmin()].tolist())
+    return paths[cost.argsort()]
 
 
 def _lengthen(chip: Chip, path: list[int], length: int) -> list[int]:

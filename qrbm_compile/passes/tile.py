@@ -6,7 +6,7 @@ from math import ceil
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.passes.chip import Chip
 from qrbm_compile.passes.decompose import AnyKind
-from qrbm_compile.passes.place import Traffic, find_path
+from qrbm_compile.passes.place import Traffic, find_paths
 
 
 @dataclass(frozen=True)
@@ -56,4 +56,4 @@ class _Room:
         return min(self.connected, max(2, self.chip.sound_size))
 
     def along_a_path(self, wanted: int) -> int:
-        return len(find_path(self.chip, Traffic.none(min(wanted, self.sound))))
+        return len(find_paths(self.chip, Traffic.none(min(wanted, self.sound)))[0])

@@ -18,9 +18,8 @@ def direct(pattern: Pattern, chip: Chip) -> Route | None:
         traffic = Traffic.none(pattern.wires)
         for meeting in pattern.meetings:
             traffic.gates[max(meeting)] += COSTS[chip.target.gate].touch
-        traffic.layers[:] = 1
         traffic.measured[list(pattern.measured)] = 1
-        placement = place(chip, traffic)
+        placement = place(chip, traffic)[0].tolist()
     else:
         return None
     return tidy(chip, placement, (touch(placement[a], placement[b]) for a, b in pattern.meetings))

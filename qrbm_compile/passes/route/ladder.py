@@ -26,7 +26,16 @@ import numpy as np
 from qrbm_compile.passes.chip import Chip
 from qrbm_compile.passes.lower import COSTS
 from qrbm_compile.passes.place import Traffic, place
-from qrbm_compile.passes.route.moves import Move, Pattern, Route, passing, swap, tidy, touch
+from qrbm_compile.passes.route.moves import (
+    Move,
+    Pattern,
+    Route,
+    passing,
+    relocate,
+    swap,
+    tidy,
+    touch,
+)
 
 Rung = tuple[int, ...]
 
@@ -43,7 +52,8 @@ def ladder(pattern: Pattern, chip: Chip) -> Route | None:
     grid = list(product(range(n), range(n, n + m)))
     if not n or rest != grid or len(joined) < len(chain) or joined != sorted(set(joined)):
         return None
-    row = place(chip, _traffic(n, m, chip))
+    rows = place(chip, _traffic(n, m, chip))
+    row = rows[0].tolist()
     rungs: list[Rung] = list(zip(row[m % 2 :: 2], row[m % 2 + 1 :: 2], strict=False))
     lone_walker, lone_link = row[: m % 2], row[len(row) - n % 2 :]
 
@@ -59,7 +69,7 @@ def ladder(pattern: Pattern, chip: Chip) -> Route | None:
         links = [journey.end for journey in journeys]
         lone_walker = _walk(chip, lone_walker[0], links, lone_link, moves, in_order=True)
     moves += map(touch, lone_walker, lone_link)
-    return tidy(chip, starts + row[:m], moves)
+    return relocate(tidy(chip, starts + row[:m], moves), chip, rows, measured=row[n:])
 
 
 def _traffic(n: int, m: int, chip: Chip) -> Traffic:
@@ -75,7 +85,6 @@ def _traffic(n: int, m: int, chip: Chip) -> Traffic:
     traffic.gates[m + 1 :] += cost.touch
     traffic.gates[1 : 1 + m % 2] += cost.passing
     traffic.gates[n + m - n % 2 :] += cost.passing
-    traffic.layers[:] = traffic.gates
     traffic.measured[n:] = 1
     return traffic
 

@@ -5,13 +5,16 @@ pass   ─X─●─    that CNOT and a SWAP, which fuse to two CNOTs
 swap   ─●─X─●─  a SWAP alone
 """
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from qrbm_compile.passes.chip import Chip
 from qrbm_compile.passes.lower import COSTS
+from qrbm_compile.passes.place import Rows
 from qrbm_compile.passes.template import Gate, Template, x
 
 
@@ -55,10 +58,28 @@ class Route:
     placement: list[int]
     moves: list[Move]
 
-    def price(self, chip: Chip) -> float:
+    def gates(self, chip: Chip) -> dict[tuple[int, int], int]:
+        """The native gates on each coupler."""
         cost = COSTS[chip.target.gate]
-        gates = {(True, False): cost.touch, (True, True): cost.passing, (False, True): cost.swap}
-        return float(sum(gates[move[2:]] * chip.price[move[:2]] for move in self.moves))
+        gates: dict[tuple[int, int], int] = defaultdict(int)
+        for (a, b, meets, swaps), times in Counter(self.moves).items():
+            each = cost.touch if not swaps else cost.passing if meets else cost.swap
+            gates[a, b] += times * each
+        return gates
+
+
+def relocate(route: Route, chip: Chip, rows: Rows, *, measured: list[int]) -> Route:
+    """Move a route from the first of `rows` to the one where its gates err least."""
+    column = {qubit: index for index, qubit in enumerate(rows[0].tolist())}
+    gates = route.gates(chip)
+    ends = np.array([(column[a], column[b]) for a, b in gates], dtype=int).reshape(-1, 2)
+    prices = chip.price[rows[:, ends[:, 0]], rows[:, ends[:, 1]]]
+    error = prices @ np.array(list(gates.values()))
+    error += chip.readout[rows[:, [column[qubit] for qubit in measured]]].sum(axis=1)
+    best = rows[np.where(prices.all(axis=1), error, np.inf).argmin()]
+    new = dict(zip(column, best.tolist(), strict=True))
+    moves = [Move(new[a], new[b], meets, swaps) for a, b, meets, swaps in route.moves]
+    return Route([new[qubit] for qubit in route.placement], moves)
 
 
 def tidy(chip: Chip, placement: list[int], moves: Iterable[Move]) -> Route:
