@@ -89,6 +89,20 @@ def check_count(value: Any, name: str, *, least: int = 1, most: int) -> int:
     return int(value)
 
 
+def check_number(value: Any, name: str, *, least: float, most: float = np.inf) -> float:
+    """`value` as a real number from `least` to `most`."""
+    if not (isinstance(value, int | float | np.integer | np.floating) and least <= value <= most):
+        raise QRBMError(f"{name} must be a number from {least:g} to {most:g}, not {value!r}.")
+    return float(value)
+
+
+def generator(seed: int | None) -> np.random.Generator:
+    """Random numbers from a user's seed, or fresh ones for None."""
+    if seed is not None:
+        check_count(seed, "The seed", least=0, most=2**64 - 1)
+    return np.random.default_rng(seed)
+
+
 def scale_inputs(X: ArrayLike, low: Floats, high: Floats) -> Floats:
     """Map features to network inputs: `low` to 0 and `high` (above `low`) to 1, clipping beyond."""
     scaled = check_rows(X, len(low), "features") - low

@@ -8,7 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.ir.arrays import ArrayValue, Floats, check_bits, check_count, matrix, vector
+from qrbm_compile.ir.arrays import (
+    ArrayValue,
+    Floats,
+    check_bits,
+    check_count,
+    generator,
+    matrix,
+    vector,
+)
 
 Bits = NDArray[np.uint8]
 
@@ -21,6 +29,11 @@ _BLOCK = 2**18  # Terms held in memory at once.
 def sigmoid(field: Floats) -> Floats:
     """The probability that a unit is 1, given the sum of its bias and weighted neighbours."""
     return 0.5 + 0.5 * np.tanh(0.5 * field)
+
+
+def draw_bits(probabilities: Floats, rng: np.random.Generator) -> Floats:
+    """Independent bits, each 1.0 with its own probability."""
+    return (rng.random(probabilities.shape) < probabilities).astype(np.float64)
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -123,15 +136,11 @@ class BoltzmannMachine(ArrayValue):
         """
         samples = check_count(samples, "samples", most=MAX_SAMPLED_BITS // sum(self.shape))
         steps = check_count(steps, "steps", most=10**6)
-        rng = np.random.default_rng(seed)
-
-        def draw(fields: Floats) -> Floats:
-            return (rng.random(fields.shape) < sigmoid(fields)).astype(np.float64)
-
-        h = draw(np.zeros((samples, self.shape[1])))
+        rng = generator(seed)
+        h = draw_bits(np.full((samples, self.shape[1]), 0.5), rng)
         for coldness in np.minimum(1, 2 * np.arange(1, steps + 1) / steps):
-            v = draw(coldness * self._visible_fields(h))
-            h = draw(coldness * (self.hidden_bias + v @ self.weights))
+            v = draw_bits(sigmoid(coldness * self._visible_fields(h)), rng)
+            h = draw_bits(sigmoid(coldness * (self.hidden_bias + v @ self.weights)), rng)
         return np.hstack([v, h]).astype(np.uint8)
 
     def _visible_fields(self, h: Floats) -> Floats:

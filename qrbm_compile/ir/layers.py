@@ -15,6 +15,8 @@ from numpy.typing import ArrayLike
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import ArrayValue, Floats, check_inputs, matrix, real_array, vector
 
+_VALUES_PER_BLOCK = 2**22  # Many rows pass through a wide network a block at a time.
+
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class RotationLayer(ArrayValue):
@@ -92,9 +94,14 @@ class Network:
 
     def probabilities(self, X: ArrayLike) -> Floats:
         """The last layer's exact P(h_j = 1): (rows, inputs) in [0, 1] -> (rows, outputs)."""
-        for layer in self.layers:
-            X = layer.probabilities(X)
-        return np.asarray(X)
+        inputs = check_inputs(X, self.sizes[0])
+        blocks = np.array_split(inputs, 1 + len(inputs) * max(self.sizes) // _VALUES_PER_BLOCK)
+        outputs = []
+        for x in blocks:
+            for layer in self.layers:
+                x = layer.probabilities(x)
+            outputs.append(x)
+        return np.concatenate(outputs)
 
     def __repr__(self) -> str:
         return f"Network({list(self.layers)})"

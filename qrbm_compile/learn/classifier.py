@@ -1,79 +1,242 @@
 """A QRBM network as a scikit-learn classifier."""
 
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import pairwise
+from math import ceil
+from typing import Any, Literal, Self
+
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir import Network, scale_inputs
-from qrbm_compile.learn.neurons import NEURONS
+from qrbm_compile.ir.arrays import (
+    MAX_UNITS,
+    Floats,
+    check_count,
+    check_number,
+    check_shape,
+    generator,
+)
+from qrbm_compile.learn.descent import Loss, descend
+from qrbm_compile.learn.initialisation import initial_layers
+from qrbm_compile.learn.losses import cross_entropy, softmax, squared_error
+from qrbm_compile.learn.neurons import NEURONS, Units
+from qrbm_compile.learn.optimizers import Update, adam, gradient_descent
+
+Auto = Literal["auto"]
+
+CHIP_UNITS = 100  # A network with no wider layer than this is trained for hardware.
+MAX_DEPTH = 32
+MAX_EPOCHS = 10**6
+_LEARNING_RATES = {"adam": 0.02, "gd": 0.2}
 
 
-class QRBMClassifier(ClassifierMixin, BaseEstimator):
-    """A network with one output unit per class; the largest output wins."""
+class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A network with one output unit per class, of which the largest wins.
+
+    Args:
+        hidden_layer_sizes: The units of each layer before the output layer.
+        neuron: "rotation", or "product" for the paper's.
+        loss: "cross_entropy" of softmax(sharpness · outputs), or the paper's "squared_error".
+        sharpness: Lower values ask for wider gaps between outputs, which survive more noise.
+        solver: "adam", or "gd" for the paper's plain gradient descent.
+        learning_rate: "auto" is 0.02 for "adam" and 0.2 for "gd".
+        max_iter: The most epochs. "auto" is 300 / √(batches per epoch).
+        batch_size: The most rows in one update.
+        tol: The tolerated error: training stops at an epoch whose mean loss is no larger.
+            "auto" is 0 when training for hardware, where wider gaps keep helping, and else 0.05.
+        for_hardware: Whether hidden layers are read with a device's noise during training.
+            "auto" is True if no layer has more than 100 inputs or units.
+        backend: Where predictions are computed: "exact", or through circuits compiled for `target`
+            (on at most `max_qubits`) and run `shots` times on "simulator", "qvm" or a cirq.Sampler.
+        random_state: Seeds training and the simulators.
+        verbose: Whether to print each epoch's loss.
+
+    Attributes:
+        network_: The trained `Network`. Its output k stands for `classes_[k]`.
+        input_low_, input_high_: The feature values that become inputs of 0 and of 1.
+        loss_curve_: The mean loss of each of the `n_iter_` epochs.
+    """
 
     def __init__(
         self,
-        hidden_layer_sizes=(),
-        neuron="rotation",
-        random_state=0,
-        max_iter=500,
-        learning_rate=0.1,
-        sharpness=20.0,
-    ):
+        hidden_layer_sizes: int | Sequence[int] = (),
+        neuron: str = "rotation",
+        *,
+        loss: str = "cross_entropy",
+        sharpness: float = 30.0,
+        solver: str = "adam",
+        learning_rate: float | Auto = "auto",
+        max_iter: int | Auto = "auto",
+        batch_size: int = 256,
+        tol: float | Auto = "auto",
+        for_hardware: bool | Auto = "auto",
+        backend: Any = "exact",
+        target: Any = "willow_pink",
+        max_qubits: int | None = None,
+        shots: int = 1000,
+        random_state: int | np.random.RandomState | None = 0,
+        verbose: bool = False,
+    ) -> None:
         self.hidden_layer_sizes = hidden_layer_sizes
         self.neuron = neuron
-        self.random_state = random_state
-        self.max_iter = max_iter
-        self.learning_rate = learning_rate
+        self.loss = loss
         self.sharpness = sharpness
+        self.solver = solver
+        self.learning_rate = learning_rate
+        self.max_iter = max_iter
+        self.batch_size = batch_size
+        self.tol = tol
+        self.for_hardware = for_hardware
+        self.backend = backend
+        self.target = target
+        self.max_qubits = max_qubits
+        self.shots = shots
+        self.random_state = random_state
+        self.verbose = verbose
 
-    def fit(self, X, y, *, progress=None):
-        X, y = validate_data(self, X, y, dtype=np.float64)
-        check_classification_targets(y)
-        self.classes_, labels = np.unique(y, return_inverse=True)
-        if len(self.classes_) < 2:
-            raise QRBMError("Training needs at least two classes, but the labels hold one class.")
-        low, high = X.min(axis=0), X.max(axis=0)
-        self.input_low_, self.input_high_ = low, np.where(high > low, high, low + 1 + abs(low))
-        inputs = self.network_inputs(X).astype(np.float32)
-        rng = np.random.default_rng(self.random_state)
-        targets = np.eye(len(self.classes_), dtype=np.float32)[labels]
-        layers, x = [], inputs
-        for size in self.hidden_layer_sizes:
-            rows = np.resize(rng.permutation(len(x)), size)
-            layers.append(NEURONS[self.neuron](x, lambda z, rows=rows: z[rows].T.copy()))
-            x = layers[-1].forward(x)[0]
-        layers.append(NEURONS[self.neuron](x, lambda z: z.T @ targets / targets.sum(axis=0)))
-        parameters = [p for layer in layers for p in layer.parameters]
-        steps = [s for layer in layers for s in layer.steps]
-        moments = [(np.zeros_like(p), np.zeros_like(p)) for p in parameters]
-        for step in range(1, self.max_iter + 1):
-            x, pulls, gradients = inputs, [], []
-            for layer in layers:
-                x, pull = layer.forward(x)
-                pulls.append(pull)
-            odds = np.exp(self.sharpness * (x - x.max(axis=1, keepdims=True)))
-            d = (odds / odds.sum(axis=1, keepdims=True) - targets) / len(x)
-            for pull in reversed(pulls):
-                d, own = pull(d)
-                gradients[:0] = own
-            rate = self.learning_rate * min(step / 20, 1) * (1 - step / (self.max_iter + 1))
-            for p, g, s, (m, v) in zip(parameters, gradients, steps, moments, strict=True):
-                m += 0.1 * (g - m)
-                v += 0.01 * (g * g - v)
-                p -= rate * s * m / (np.sqrt(v) + 1e-12)
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, *, progress: Callable[[int, int], None] | None = None
+    ) -> Self:
+        """Train on any real features. `progress(done, total)` is called after each epoch."""
+        with _as_user_mistake():
+            features, y = validate_data(self, X, y)
+            check_classification_targets(y)
+        classes, labels = np.unique(y, return_inverse=True)
+        if len(classes) < 2:
+            raise QRBMError(f"Training needs two or more classes, but got one class: {classes[0]}.")
+        sizes = self._sizes(features.shape[1], len(classes))
+        kind = NEURONS[_choice(self.neuron, "neuron", NEURONS)]
+        loss = self._loss()
+        _choice(self.for_hardware, "for_hardware", ("auto", True, False))
+        for_hardware = _unless_auto(self.for_hardware, max(sizes) <= CHIP_UNITS)
+        tol = check_number(_unless_auto(self.tol, 0 if for_hardware else 0.05), "tol", least=0)
+        batches = ceil(len(labels) / check_count(self.batch_size, "batch_size", most=2**31))
+        epochs = _unless_auto(self.max_iter, ceil(300 / batches**0.5))
+        epochs = check_count(epochs, "max_iter", most=MAX_EPOCHS)
+
+        rng = generator(self._seed())
+        low, high = _input_range(features)
+        inputs = scale_inputs(features, low, high).astype(np.float32)
+        layers = initial_layers(kind, inputs, labels, sizes[1:-1], rng)
+        curve = []
+        for value in descend(
+            layers,
+            inputs,
+            labels,
+            loss=loss,
+            update=self._update(layers, epochs * batches),
+            epochs=epochs,
+            batches=batches,
+            tolerated_error=tol,
+            device_noise=for_hardware,
+            rng=rng,
+        ):
+            curve.append(value)
+            if self.verbose:
+                print(f"Epoch {len(curve)} of {epochs}: loss {value:.5f}")
             if progress:
-                progress(step, self.max_iter)
+                progress(len(curve), len(curve) if value <= tol else epochs)
+
         self.network_ = Network(layer.freeze() for layer in layers)
+        self.classes_, self.input_low_, self.input_high_ = classes, low, high
+        self.loss_curve_, self.n_iter_ = curve, len(curve)
         return self
 
-    def network_inputs(self, X):
-        """The features scaled into [0, 1], as `network_` takes them."""
-        return scale_inputs(X, self.input_low_, self.input_high_)
+    def network_inputs(self, X: ArrayLike) -> Floats:
+        """The features scaled into [0, 1], as `network_` and its circuits take them."""
+        check_is_fitted(self, "network_")
+        with _as_user_mistake():
+            features = validate_data(self, X, reset=False)
+        return scale_inputs(features, self.input_low_, self.input_high_)
 
-    def predict(self, X):
-        check_is_fitted(self)
-        inputs = self.network_inputs(validate_data(self, X, reset=False))
-        return self.classes_[self.network_.probabilities(inputs).argmax(axis=1)]
+    def network_outputs(self, X: ArrayLike) -> Floats:
+        """P(h = 1) of each class's unit, from `backend`. A row's outputs need not sum to 1."""
+        inputs = self.network_inputs(X)
+        if self.backend == "exact":
+            return self.network_.probabilities(inputs)
+
+        from qrbm_compile.program import compile  # Training never imports Cirq.
+        from qrbm_compile.runtime import run
+
+        program = compile(self.network_, target=self.target, max_qubits=self.max_qubits)
+        result = run(program, inputs, backend=self.backend, shots=self.shots, seed=self._seed())
+        return result.probabilities
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """The class whose unit has the largest output."""
+        winners = self.network_outputs(X).argmax(axis=1)
+        return np.asarray(self.classes_[winners])
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """softmax(sharpness · outputs), which the default loss fits to the labels."""
+        return softmax(self.network_outputs(X), self.sharpness)
+
+    def _sizes(self, features: int, classes: int) -> list[int]:
+        hidden = np.array(self.hidden_layer_sizes, dtype=object, ndmin=1)
+        check_count(len(hidden), "The number of hidden layers", least=0, most=MAX_DEPTH)
+        sizes = [check_count(size, "A hidden layer's size", most=MAX_UNITS) for size in hidden]
+        sizes = [features, *sizes, classes]
+        for shape in pairwise(sizes):
+            check_shape(shape, "A layer")
+        return sizes
+
+    def _loss(self) -> Loss:
+        sharpness = check_number(self.sharpness, "sharpness", least=1e-3, most=1e6)
+        losses: dict[str, Loss] = {
+            "cross_entropy": partial(cross_entropy, sharpness=sharpness),
+            "squared_error": squared_error,
+        }
+        return losses[_choice(self.loss, "loss", losses)]
+
+    def _update(self, layers: list[Units], updates: int) -> Update:
+        default = _LEARNING_RATES[_choice(self.solver, "solver", _LEARNING_RATES)]
+        rate = _unless_auto(self.learning_rate, default)
+        rate = check_number(rate, "learning_rate", least=1e-12, most=1e3)
+        parameters = [array for layer in layers for array in (layer.matrix, layer.vector)]
+        if self.solver == "gd":
+            return gradient_descent(parameters, rate)
+        rates = [rate * size for layer in layers for size in layer.step_sizes()]
+        return adam(parameters, rates, updates=updates)
+
+    def _seed(self) -> int | None:
+        if isinstance(self.random_state, np.random.RandomState):
+            return int(self.random_state.randint(2**31))
+        return self.random_state
+
+
+def _input_range(features: NDArray[Any]) -> tuple[Floats, Floats]:
+    """Each feature's extremes, short of outliers that would squeeze its other values together."""
+    quantiles = np.quantile(
+        features.astype(np.float64), [0, 0.05, 0.95, 1], axis=0, overwrite_input=True
+    )
+    least, lower, upper, most = quantiles
+    if np.abs(quantiles).max() > 1e300:
+        raise QRBMError("Features beyond ±1e300 cannot be scaled.")
+    reach = np.where(upper > lower, upper - lower, np.inf)
+    low, high = np.maximum(least, lower - reach), np.minimum(most, upper + reach)
+    return low, np.where(high > low, high, low + np.abs(low) + 1)
+
+
+def _unless_auto(value: Any, default: Any) -> Any:
+    return default if value == "auto" else value
+
+
+def _choice(value: Any, name: str, choices: Collection[Any]) -> Any:
+    if value not in list(choices):
+        raise QRBMError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+    return value
+
+
+@contextmanager
+def _as_user_mistake() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise QRBMError(str(error)) from error

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from qrbm_compile.ir.arrays import Floats, check_count
+from qrbm_compile.ir.arrays import Floats, check_count, generator
 
 SAMPLE_RATE = 12_800  # Hz
 WINDOW = 2048  # samples
@@ -55,7 +55,7 @@ def simulate_gearbox(
     The rows cycle through `CONDITIONS`, so any run of rows is balanced.
     """
     per_condition = check_count(per_condition, "per_condition", most=MAX_PER_CONDITION)
-    rng = np.random.default_rng(seed)
+    rng = generator(seed)
     labels = np.tile(CONDITIONS, per_condition)
     signals = np.empty((len(labels), WINDOW))
     for signal, label in zip(signals, labels, strict=True):

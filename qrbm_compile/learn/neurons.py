@@ -1,73 +1,154 @@
-"""Layers while they are being trained: where they start, and the coordinates they move in."""
+"""Layers while they are trained: how each kind starts, and the coordinates that it moves in.
+
+A layer is held relative to the mean of its inputs, so that a step in a weight or a scale does not
+also shift every unit's operating point. Each unit starts along a direction in input space, which
+`initialisation.py` chooses.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar, Self
 
 import numpy as np
 
-from qrbm_compile.ir import ProductLayer, RotationLayer, kernels
+from qrbm_compile.ir import Layer, ProductLayer, RotationLayer, kernels
+from qrbm_compile.ir.kernels import Array, Backward
 
-T = dict(rot_gain=1.0, prod_gain=0.7, rot_rate=1.0, prod_rate=0.3, scale_rate=1.0, mix=0.5)
+_TINY = 1e-6  # A floor on spreads, for inputs that do not vary.
 
 
-class RotationUnits:
-    def __init__(self, x, mixtures):
-        self.centre = x.mean(axis=0)
-        directions = mixtures(x - self.centre)
-        spread = (
-            np.sqrt(
-                ((x - self.centre) @ directions).var(axis=0).mean()
-                + (self.centre * (1 - self.centre) @ directions**2).mean()
-            )
-            + 1e-6
-        )
-        self.parameters = [
-            directions * (T["rot_gain"] / spread),
-            np.zeros(directions.shape[1], x.dtype),
-        ]
-        self.steps = [T["rot_rate"] * 4 / x.shape[1], 1.0]
+@dataclass(frozen=True, eq=False)
+class Units(ABC):
+    """A layer's trainable `matrix` and `vector`, which an optimizer moves in place."""
 
-    def arguments(self):
-        weights, phase = self.parameters
-        return weights, phase - self.centre @ weights
+    layer_type: ClassVar[Callable[[Array, Array], Layer]]
 
-    def forward(self, x):
-        output, pull = kernels.rotation(x, *self.arguments())
+    matrix: Array
+    vector: Array
+    centre: Array
 
-        def backward(d_output):
-            d_x, d_weights, d_bias = pull(d_output)
+    @staticmethod
+    def coordinates(x: Array) -> Array:
+        """The inputs as they enter a unit's angle."""
+        return x
+
+    @classmethod
+    @abstractmethod
+    def hidden(cls, centre: Array, offsets: Array, directions: Array) -> Self:
+        """Units that each rise along their own column of `directions`.
+
+        `offsets` is a sample of the inputs' coordinates, less their mean `centre`.
+        """
+
+    @classmethod
+    @abstractmethod
+    def output(cls, centre: Array, offsets: Array, directions: Array, thresholds: Array) -> Self:
+        """Units whose outputs are in the order of offsets · directions − thresholds, or nearly."""
+
+    @abstractmethod
+    def step_sizes(self) -> tuple[float, float]:
+        """Steps in every entry of `matrix` and of `vector` that change the outputs by about 1."""
+
+    @abstractmethod
+    def arguments(self) -> tuple[Array, Array]:
+        """The two arrays of the layer that these units stand for."""
+
+    @abstractmethod
+    def forward(self, x: Array) -> tuple[Array, Backward]:
+        """The outputs, and a map from their gradient to those of `x`, `matrix` and `vector`."""
+
+    def freeze(self) -> Layer:
+        """The layer as it is now."""
+        return type(self).layer_type(*self.arguments())
+
+
+class RotationUnits(Units):
+    """`matrix` holds the weights, and `vector` each unit's phase at the mean input."""
+
+    layer_type = RotationLayer
+
+    @classmethod
+    def hidden(cls, centre: Array, offsets: Array, directions: Array) -> Self:
+        gain = 0.5 / cls._phase_spread(centre, offsets, directions)
+        return cls(gain * directions, np.zeros_like(directions[0]), centre)
+
+    @classmethod
+    def output(cls, centre: Array, offsets: Array, directions: Array, thresholds: Array) -> Self:
+        gain = 0.8 / cls._phase_spread(centre, offsets, directions)
+        return cls(gain * directions, gain * (thresholds.mean() - thresholds), centre)
+
+    @staticmethod
+    def _phase_spread(centre: Array, offsets: Array, weights: Array) -> float:
+        """Over rows and over the visibles' coin flips. Much past 1, outputs wrap or fade to ½."""
+        variances = (offsets @ weights).var(axis=0) + (centre * (1 - centre)) @ weights**2
+        return max(float(variances.mean()) ** 0.5, _TINY)
+
+    def step_sizes(self) -> tuple[float, float]:
+        return 4 / len(self.matrix), 1
+
+    def arguments(self) -> tuple[Array, Array]:
+        return self.matrix, self.vector - self.centre @ self.matrix
+
+    def forward(self, x: Array) -> tuple[Array, Backward]:
+        outputs, layer_backward = kernels.rotation(x, *self.arguments())
+
+        def backward(d_outputs: Array) -> tuple[Array, Array, Array]:
+            d_x, d_weights, d_bias = layer_backward(d_outputs)
             d_weights -= np.outer(self.centre, d_bias)
-            return d_x, [d_weights, d_bias]
+            return d_x, d_weights, d_bias
 
-        return output, backward
-
-    def freeze(self):
-        return RotationLayer(*self.arguments())
+        return outputs, backward
 
 
-class ProductUnits:
-    def __init__(self, x, mixtures):
-        arcs = np.arcsin(np.sqrt(x))
-        self.centre = arcs.mean(axis=0)
-        scale = min(T["prod_gain"] / (np.sqrt(arcs.var(axis=0).sum()) + 1e-6), 1e3)
-        self.parameters = [
-            np.pi / 2 - mixtures(scale * (arcs - self.centre)),
-            np.full(x.shape[1], scale, x.dtype),
-        ]
-        self.steps = [T["prod_rate"] * 4 / x.shape[1], T["scale_rate"] * scale]
+class ProductUnits(Units):
+    """`vector` holds the scales, and a column of `matrix` the peak of a unit's bump:
 
-    def arguments(self):
-        angles, scale = self.parameters
-        return angles - (scale * self.centre)[:, None], scale
+    P_j = Π_i cos²(scale_i · offset_i − peak_ij) ≈ exp(−|scale · offset − peak_j|²)
 
-    def forward(self, x):
-        output, pull = kernels.product(x, *self.arguments())
+    Both terms start at a length below 1 whatever the number of inputs, so no output underflows.
+    """
 
-        def backward(d_output):
-            d_x, d_angles, d_scale = pull(d_output)
-            return d_x, [d_angles, d_scale - self.centre * d_angles.sum(axis=1)]
+    layer_type = ProductLayer
 
-        return output, backward
+    @staticmethod
+    def coordinates(x: Array) -> Array:
+        return np.asarray(np.arcsin(np.sqrt(x)))
 
-    def freeze(self):
-        return ProductLayer(*self.arguments())
+    @classmethod
+    def hidden(cls, centre: Array, offsets: Array, directions: Array) -> Self:
+        # With many inputs, |offset|² is mostly noise. A wide layer therefore starts with its data
+        # bunched on the flank of each bump, where a unit is close to linear.
+        spread = 0.5 * min(1, 4 / len(centre) ** 0.5)
+        scale = np.full_like(centre, spread / _length(offsets))
+        return cls(directions * (0.7 / _length(directions.T)), scale, centre)
+
+    @classmethod
+    def output(cls, centre: Array, offsets: Array, directions: Array, thresholds: Array) -> Self:
+        # A bump's threshold is ½|peak|², so the directions are stretched to match on average.
+        peaks = directions * (2 * thresholds.mean() / _length(directions.T) ** 2)
+        scale = 0.8 / (_length(offsets) ** 2 + _length(peaks.T) ** 2) ** 0.5
+        return cls(scale * peaks, np.full_like(centre, scale), centre)
+
+    def step_sizes(self) -> tuple[float, float]:
+        return 1.2 / len(self.matrix), 0.5 * float(self.vector.mean())
+
+    def arguments(self) -> tuple[Array, Array]:
+        return (np.pi / 2 - self.vector * self.centre)[:, None] - self.matrix, self.vector
+
+    def forward(self, x: Array) -> tuple[Array, Backward]:
+        outputs, layer_backward = kernels.product(x, *self.arguments())
+
+        def backward(d_outputs: Array) -> tuple[Array, Array, Array]:
+            d_x, d_angles, d_scale = layer_backward(d_outputs)
+            return d_x, -d_angles, d_scale - self.centre * d_angles.sum(axis=1)
+
+        return outputs, backward
 
 
-NEURONS = {"rotation": RotationUnits, "product": ProductUnits}
+NEURONS: dict[str, type[Units]] = {"rotation": RotationUnits, "product": ProductUnits}
+
+
+def _length(rows: Array) -> float:
+    """The root mean square of the rows' lengths."""
+    return max(float(np.linalg.norm(rows)) / float(len(rows) ** 0.5), _TINY)

@@ -1,0 +1,80 @@
+"""Backpropagation through a stack of layers, and the loop over epochs and mini-batches."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from qrbm_compile.errors import QRBMError
+from qrbm_compile.ir.kernels import Array
+from qrbm_compile.learn.neurons import Units
+from qrbm_compile.learn.optimizers import Update
+
+Loss = Callable[[Array, Array], tuple[float, Array]]
+
+_MOST_DAMPING = 0.3
+_READING_NOISE = 0.025  # 1,000 shots give up to 0.016; the rest stands for a unit's own bias.
+
+
+def device_reading(outputs: Array, rng: np.random.Generator) -> Array:
+    """Outputs roughly as a noisy chip reports them: pulled toward ½, and scattered."""
+    damping = _MOST_DAMPING * rng.random((len(outputs), 1), np.float32)
+    noise = _READING_NOISE * rng.standard_normal(outputs.shape, np.float32)
+    # A product layer's slope is infinite at inputs of 0 and 1.
+    return (outputs + damping * (0.5 - outputs) + noise).clip(0.002, 0.998)
+
+
+def evaluate(
+    layers: Sequence[Units],
+    x: Array,
+    labels: Array,
+    loss: Loss,
+    noise: np.random.Generator | None = None,
+) -> tuple[float, Callable[[], list[Array]]]:
+    """A batch's loss, and a function for its gradient in each layer's matrix and vector.
+
+    With `noise`, each layer gets a device's reading of the one before, not its exact outputs.
+    """
+    backwards = []
+    for depth, layer in enumerate(layers):
+        x, backward = layer.forward(device_reading(x, noise) if noise and depth else x)
+        backwards.append(backward)
+    value, d_outputs = loss(x, (labels[:, None] == np.arange(x.shape[1])).astype(x.dtype))
+
+    def gradients() -> list[Array]:
+        d_x, found = d_outputs, list[Array]()
+        for backward in reversed(backwards):
+            d_x, *own = backward(d_x)
+            found[:0] = own
+        return found
+
+    return value, gradients
+
+
+def descend(
+    layers: Sequence[Units],
+    inputs: Array,
+    labels: Array,
+    *,
+    loss: Loss,
+    update: Update,
+    epochs: int,
+    batches: int,
+    tolerated_error: float,
+    device_noise: bool,
+    rng: np.random.Generator,
+) -> Iterator[float]:
+    """Train `layers` in place, yielding each epoch's mean loss, until that is tolerated."""
+    for _ in range(epochs):
+        total, seen = 0.0, 0
+        for rows in np.array_split(rng.permutation(len(inputs)), batches):
+            value, gradients = evaluate(
+                layers, inputs[rows], labels[rows], loss, rng if device_noise else None
+            )
+            if not np.isfinite(value):
+                raise QRBMError("Training diverged. Lower learning_rate.")
+            total, seen = total + value * len(rows), seen + len(rows)
+            if seen == len(inputs) and total <= tolerated_error * seen:
+                yield total / seen
+                return
+            update(gradients())
+        yield total / seen
