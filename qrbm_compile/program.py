@@ -113,6 +113,12 @@ class Program:
         """Qubits, gates, depth, duration and estimated error, by layer and by stage."""
         return report(self.layers, self.target)
 
+    def export(self, folder: PathLike, X: ArrayLike | None = None, **options: Any) -> None:
+        """Write circuits and their manifest. `output.folder.export` lists the options."""
+        from qrbm_compile.output.folder import export
+
+        export(self, folder, X, **options)
+
     def _repr_html_(self) -> str:
         return self.report()._repr_html_()
 

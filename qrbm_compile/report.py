@@ -21,8 +21,9 @@ from qrbm_compile.tiles import STAGES, CompiledLayer, Stage, TileGroup
 NO_SIGNAL = 0.05
 ENGINE_LIMIT_NS = 40_000  # Google documents "roughly" this much circuit time.
 SHOTS = 1000  # Per circuit, for the figures on shot noise.
+ONE_CIRCUIT_STDERR = 0.5 / sqrt(SHOTS)
 
-_GATE_NAMES = {"cz": "CZ", "sqrt_iswap": "√iSWAP", "syc": "SYC", "local": "PhasedXZ"}
+_GATE_NAMES = {"cz": "CZ", "sqrt_iswap": "√iSWAP", "syc": "SYC"}
 _CONTROLLED_NAMES = {"CX": "CNOT", "CCX": "Toffoli"}
 
 
@@ -44,7 +45,7 @@ class Counts:
             depth.update(dict.fromkeys(gate.wires, 1 + max(depth[wire] for wire in gate.wires)))
         kinds = Counter(_gate_name(gate, native) for gate in template.gates)
         if template.moments and (empty := max(template.moments) + 1 - len(set(template.moments))):
-            kinds[_GATE_NAMES["local"]] += empty  # Each holds an idle pulse.
+            kinds["PhasedXZ"] += empty  # Each holds an idle pulse.
         deepest, cost = max(depth.values(), default=0), sum(map(_cost, joint))
         return cls(len(template.wires), dict(kinds), len(joint), deepest, cost)
 
@@ -171,7 +172,7 @@ class LayerReport:
         Complex factors can each add a whole circuit's variance. A product of probabilities has
         no more than one circuit's, since each factor shrinks the errors of the others.
         """
-        return 0.5 * sqrt((self.slices if self.layer.kind.parts > 1 else 1) / SHOTS)
+        return ONE_CIRCUIT_STDERR * sqrt(self.slices if self.layer.kind.parts > 1 else 1)
 
     def to_dict(self) -> dict[str, Any]:
         fields = _fields(self, "kind", "shape", *_TOTALS, "slices", "stderr", "bound")
@@ -215,7 +216,7 @@ class Report:
         found = []
         if self.signal < NO_SIGNAL:
             found.append(
-                f"Device noise leaves no signal on {self.target.name}: an estimated "
+                f"Device noise leaves no signal on {self.target.name}: by our estimate, "
                 f"{percent(self.signal)} of the outputs' contrast survives. Use a smaller model."
             )
         if self.target.device is not None and self.duration_ns > ENGINE_LIMIT_NS:
@@ -275,11 +276,11 @@ def unit_names(source: Any) -> list[str]:
 
 
 def percent(share: float) -> str:
-    return f"{share:.1%}" if share >= 0.001 or share == 0 else f"{100 * share:.0e}%"
+    return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 _TOTALS = "qubits", "circuits", "two_qubit_gates", "duration_ns", "signal"
@@ -297,8 +298,10 @@ def _totals(part: Report | LayerReport) -> str:
 
 
 def _gate_name(gate: Gate, native: str) -> str:
-    if gate.name in ("native", "local"):
-        return _GATE_NAMES[native if gate.name == "native" else gate.name]
+    if gate.local is not None:
+        return "PhasedXZ"
+    if gate.name == "native":
+        return _GATE_NAMES[native]
     controls = len(gate.wires) - 1
     name = ("C" * controls if controls < 3 else f"C{controls}") + gate.name.capitalize()
     return _CONTROLLED_NAMES.get(name, name)

@@ -146,10 +146,10 @@ def _print_circuits(reports: list["Report"], stage: StageName, layer: int | None
     from qrbm_compile.output.summary import caption, chosen_layers
 
     width = stdout.width if stdout.is_terminal else None
-    drawings = [
-        f"{caption(report, number)}\n\n{circuit_text(each.commonest.group, stage.value, width=width)}"
-        for report, number, each in chosen_layers(reports, layer)
-    ]
+    drawings: list[str] = []
+    for report, number, each in chosen_layers(reports, layer):
+        drawing = circuit_text(each.commonest.group, stage.value, width=width)
+        drawings += caption(report, number), drawing
     stdout.out("\n\n".join(drawings))
 
 

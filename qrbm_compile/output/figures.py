@@ -114,7 +114,7 @@ def save_figure(figure: Figure, path: PathLike, *, overwrite: bool = False) -> N
 def _draw_gates(axes: Axes, template: TemplateReport) -> None:
     costs = {stage: counts.two_qubit_cost for stage, counts in template.stages.items()}
     _draw_bars(axes, list(costs), list(costs.values()), "{:,.0f}")
-    axes.set_title("Two-qubit gates (textbook: in CNOTs)", fontsize=11)
+    axes.set_title("Two-qubit gates\ntextbook: their worth in CNOTs", fontsize=11)
 
 
 def _draw_budget(axes: Axes, template: TemplateReport, *, typical: bool) -> None:

@@ -134,9 +134,9 @@ def _check_request(
     files = rows * sum(map(len, groups)) // (SWEEP_SHOTS // shots)
     if values > MAX_VALUES or files > MAX_FILES:
         raise QRBMError(
-            f"That would be {values:,} angles in over {max(files, values // SWEEP_VALUES):,} files, "
-            f"and the limits are {MAX_VALUES:,} and {MAX_FILES:,}. Give fewer rows or shots, or "
-            "take one tile at a time from Program.layers."
+            f"That would be {values:,} angles in {max(files, values // SWEEP_VALUES):,} files or "
+            f"more, and the limits are {MAX_VALUES:,} and {MAX_FILES:,}. Give fewer rows or shots, "
+            "or take one tile at a time from Program.layers."
         )
 
 

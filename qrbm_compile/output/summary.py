@@ -7,13 +7,21 @@ from html import escape
 
 import cirq
 
-from qrbm_compile.report import SHOTS, Counts, LayerReport, Report, TemplateReport, counted, percent
+from qrbm_compile.report import (
+    ONE_CIRCUIT_STDERR,
+    SHOTS,
+    Counts,
+    LayerReport,
+    Report,
+    TemplateReport,
+    counted,
+    percent,
+)
 
 WIDTH = 100
 MOST_UNITS_LISTED = 32
 
 _TOTALS = "circuits", "qubits", "2q gates", "longest", "signal"
-_ONE_CIRCUIT_STDERR = 0.5 / SHOTS**0.5
 
 
 class Heading(str):
@@ -37,7 +45,7 @@ def describe(report: Report) -> Iterator[Block]:
         if layer.circuits > 1:
             yield _tiling(layer)
         if layer.bound:
-            yield f"Total variation distance from the exact distribution: at most {layer.bound:.3g}."
+            yield f"The tolerance costs a total variation distance of at most {layer.bound:.3g}."
         for template in layer.templates:
             if layer.circuits > 1:
                 yield Heading(
@@ -141,11 +149,16 @@ def _tiling(layer: LayerReport) -> str:
     )
     if layer.slices == 1:
         return f"{cost} Only the units are split, which loses correlations between circuits."
+    shot_noise = (
+        f"Shot noise compounds to a standard error of up to {layer.stderr:.3f}, against one "
+        f"circuit's {ONE_CIRCUIT_STDERR:.3f}."
+        if layer.stderr > ONE_CIRCUIT_STDERR
+        else f"Their relative shot noise adds up, to a standard error of up to {layer.stderr:.3f}."
+    )
     return (
         f"{cost} Each output is a product over {layer.slices:,} slices of the visibles, from "
-        f"{layer.layer.factors:,} circuits. Shot noise compounds to a standard error of up to "
-        f"{layer.stderr:.3f} (one circuit: {_ONE_CIRCUIT_STDERR:.3f}), and device noise to a "
-        f"signal of {percent(layer.signal)}."
+        f"{layer.layer.factors:,} circuits. {shot_noise} Device noise compounds to a signal of "
+        f"{percent(layer.signal)}."
     )
 
 

@@ -1,0 +1,75 @@
+from xml.etree import ElementTree
+
+import cirq
+import networkx as nx
+import numpy as np
+import pytest
+from matplotlib.text import Annotation
+
+import qrbm_compile as qrbm
+from qrbm_compile.output.diagram import circuit_svg, circuit_text
+from qrbm_compile.output.figures import report_figure, result_figure, save_figure
+from tests.oracles import random_machine, random_product, random_rotation
+
+
+def svg_texts(source):
+    return [element.text for element in ElementTree.fromstring(source).findall(".//{*}text")]
+
+
+def test_the_map_puts_units_on_their_qubits_and_the_bars_give_the_counts():
+    program = qrbm.compile(random_rotation(4, 2))
+    chip, gates, _ = report_figure(program.report()).axes[:3]
+    labels = {(t.get_text(), t.get_weight()): t.xy for t in chip.findobj(Annotation)}
+    (circuit,) = program.circuits([0.5] * 4)
+    for unit, qubit in enumerate(circuit[-1].operations[0].qubits):
+        assert tuple(labels[f"h{unit}", "bold"]) == (qubit.col, -qubit.row)
+    widths = [bar.get_width() for bar in gates.patches]
+    assert (widths[0], widths[-1]) == (
+        16,
+        sum(op.gate == cirq.CZ for op in circuit.all_operations()),
+    )
+
+
+def test_any_chip_can_be_drawn(tmp_path):
+    named = nx.relabel_nodes(nx.balanced_tree(2, 2), lambda n: cirq.NamedQubit(f"$\\bad{n}$<"))
+    reports = [
+        qrbm.compile(random_machine(3, 2), qrbm.Target.from_graph(named, name="$\\x$")).report(),
+        qrbm.compile(random_product(1, 1), "line").report(),
+        qrbm.compile(random_rotation(9, 2), "ideal", max_qubits=6).report(),
+    ]
+    save_figure(report_figure(*reports), tmp_path / "chips.SVG")
+    texts = svg_texts((tmp_path / "chips.SVG").read_bytes())
+    assert {"$\\bad0$<", "q(31)"} <= set(texts)
+    assert sum(str(text).startswith("Layer 1") for text in texts) == 3
+
+
+@pytest.mark.filterwarnings("error")
+def test_class_names_stay_text(tmp_path):
+    classes = "$\\bad$", "_<&>\x07", "歯車", "x" * 500
+    model = qrbm.Model(qrbm.Network([random_rotation(2, 4)]), classes=classes)
+    X = np.random.default_rng(0).random((5, 2))
+    result = qrbm.run(qrbm.compile(model, "ideal"), X, shots=50)
+    figure = result_figure(model, X, result, confusion=np.arange(16).reshape(4, 4))
+    assert figure.axes[0].lines[1].get_ydata().tolist() == result.probabilities[:, 1].tolist()
+    save_figure(figure, tmp_path / "run.svg")
+    texts = svg_texts((tmp_path / "run.svg").read_bytes())
+    assert [texts.count(name) for name in ("(1) $\\bad$", "(2) _<&> ", "(3) 歯車")] == [2, 2, 2]
+    with pytest.raises(qrbm.QRBMError, match="shape"):
+        result_figure(model, X[:2], result)
+
+
+@pytest.mark.parametrize("stage", ["textbook", "native"])
+def test_a_folded_diagram_loses_nothing(stage):
+    (group,) = qrbm.compile(random_rotation(3, 2)).layers[0].groups
+    whole, folded = circuit_text(group, stage), circuit_text(group, stage, width=60)
+    assert max(map(len, folded.splitlines())) <= 60 < max(map(len, whole.splitlines()))
+    assert whole.count("@") == folded.count("@") > 0
+    assert all(symbol in folded for symbol in group.symbols(stage))
+
+
+def test_a_circuit_as_svg_and_one_too_large():
+    (group,) = qrbm.compile(random_rotation(2, 1)).layers[0].groups
+    assert "Ry(t0)" in svg_texts(circuit_svg(group, "logical"))
+    (group,) = qrbm.compile(random_rotation(60, 60), "ideal").layers[0].groups
+    with pytest.raises(qrbm.QRBMError, match="smaller shape"):
+        circuit_text(group, "logical")
