@@ -1,0 +1,148 @@
+"""Working out, from the head of a text file, its separator, its header and where numbers start."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+
+PADDING = " \t,;\r\n"  # What spreadsheets and loggers leave at the end of a line.
+LABEL = "label"
+
+_SAMPLE_LINES = 25
+_GAPS = ("-", "?", "na", "n/a", "#n/a", "null", "none")
+_NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
+# Commas that can only be decimal: a whole line like "-0,5" or "1,05", or the start of "1,5 2,5".
+_DECIMAL_COMMA = re.compile(r"\s*(-0,\d+|-?\d+,0\d+|-?\d+,\d+(e[-+]?\d+)? +-?\d+,\d[^.]*)", re.I)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a file's lines are to be read.
+
+    Attributes:
+        separator: None stands for any run of white space.
+        start: The index of the first line of data.
+        width: The cells in a line.
+        names: One per cell, if there is a header.
+        numbers: The numbers of a few lines, as written, which show the decimal mark.
+    """
+
+    separator: str | None
+    start: int
+    width: int
+    names: tuple[str, ...] | None
+    numbers: tuple[str, ...]
+
+
+def is_blank(line: str) -> bool:
+    return not line.strip(PADDING + '"\x1a')
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def split(line: str, separator: str | None) -> list[str]:
+    """The cells of one line, without quotes and padding."""
+    line = line.rstrip(PADDING)
+    if '"' not in line:
+        return [cell.strip() for cell in line.split(separator)]
+    if separator is None:
+        line = line.strip().replace("\t", " ")
+    cells = next(csv.reader([line], delimiter=separator or " ", skipinitialspace=True))
+    return [cell.strip() for cell in cells]
+
+
+def find_layout(head: list[str], known_names: Collection[str] = ()) -> Layout | None:
+    """The layout of a file that begins with the lines `head`, or None if they hold no numbers.
+
+    Data starts at the first line that is shaped like most of the last ones. The header is the line
+    that says `label`, or else a line of names right above the data; what is higher up is a title.
+    """
+    lines = {index: line for index, line in enumerate(head) if not is_blank(line)}
+    last_lines = list(lines.values())[-_SAMPLE_LINES:]
+    separator = _separator(last_lines)
+    sample = [split(line, separator) for line in last_lines]
+    votes = Counter(map(_shape, sample))
+    usual = max(votes, key=lambda shape: votes[shape] * sum(shape), default=())
+    if not any(usual):
+        return None
+
+    top: list[list[str]] = []
+    for line in lines.values():
+        top.append(split(line, separator))
+        if _shape(top[-1]) == usual and not _is_numbered_header(top[-1], sample, known_names):
+            break
+    start, header = _start_and_header(top, len(usual), known_names)
+    first_line = [*lines, len(head)][start]
+    numbers = tuple(cell for row in sample if _shape(row) == usual for cell in row[:200])
+    numbers = tuple(filter(is_number, numbers))
+    if header is None:
+        return Layout(separator, first_line, len(usual), None, numbers)
+    names = (header[0].lstrip("#% "), *header[1:])  # np.savetxt writes its header as a comment.
+    if separator is None and not names[0]:
+        names = names[1:]
+    return Layout(separator, first_line, len(names), names, numbers)
+
+
+def _shape(cells: list[str]) -> tuple[bool, ...]:
+    return tuple(map(is_number, cells))
+
+
+def _separator(lines: list[str]) -> str | None:
+    """The first of the usual separators that sets a number apart in a good share of the lines."""
+
+    def lines_split_by(separator: str | None) -> int:
+        rows = (split(line, separator) for line in lines)
+        return sum(len(cells) > 1 and any(map(is_number, cells)) for cells in rows)
+
+    counts = {separator: lines_split_by(separator) for separator in ("\t", ";", "|", ",", None)}
+    if any(_DECIMAL_COMMA.fullmatch(line.rstrip(PADDING)) for line in lines):
+        counts[","] = 0
+    enough = max(1, max(counts.values()) / 2)
+    return next((separator for separator, count in counts.items() if count >= enough), None)
+
+
+def _is_numbered_header(cells: list[str], sample: list[list[str]], known: Collection[str]) -> bool:
+    """Whether these numbers name columns: the model's own, or 0, 1, 2… as pandas writes them."""
+    if _counts_up(cells) or (known and set(known) <= set(cells)):
+        return len(cells) > 3 or not all(cell.lstrip("-").isdigit() for cell in sample[-1])
+    return False
+
+
+def _start_and_header(
+    top: list[list[str]], width: int, known: Collection[str]
+) -> tuple[int, list[str] | None]:
+    """Given the rows down to the first usual one: where data starts, and the header if any."""
+    wanted = {name.casefold() for name in known}
+    for index, cells in reversed(list(enumerate(top))):
+        names = {cell.lstrip("#% ").casefold() for cell in cells}
+        labelled = LABEL in names and 2 * len(cells) > width
+        if labelled or (wanted and wanted <= names and index < len(top) - 1):
+            return index + 1, cells
+
+    start = len(top) - 1
+    while start and _is_faulty_data(top[start - 1], width):
+        start -= 1  # So that a fault in the first rows is reported, and not taken for a title.
+    if start > 1 and len(top[start - 2]) == len(top[start - 1]) == width:
+        if any(map(is_number, top[start - 1])) and not _counts_up(top[start - 1]):
+            return start - 1, top[start - 2]
+        if len(set(top[start - 1])) < width:  # Names differ, so these are units.
+            return start, top[start - 2]
+    above = top[start - 1] if start else []
+    return start, above if len(above) - (above[:1] == ["#"]) == width else None
+
+
+def _counts_up(cells: list[str]) -> bool:
+    """Whether these are 0, 1, 2…, the names that pandas gives to columns, after any index."""
+    names = cells if cells[0] else cells[1:]
+    return names == [str(number) for number in range(len(names))]
+
+
+def _is_faulty_data(cells: list[str], width: int) -> bool:
+    filled = [cell for cell in cells if cell]
+    values = sum(is_number(cell) or cell.lower() in _GAPS for cell in filled)
+    if len(cells) == width and all(map(is_number, filled)):  # Gaps, or else a numbered header.
+        return not all(cells) and not _counts_up(cells)
+    return 2 * values > len(filled) or (len(cells) == width and 2 * values == len(filled))

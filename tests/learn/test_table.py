@@ -1,0 +1,149 @@
+import csv
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from qrbm_compile.errors import QRBMError
+from qrbm_compile.learn.readers import read_data
+
+CLEAN = "rms,peak,label\n1.5,-2,ok\n0.25,3e-2,worn\n7,8.125,ok\n"
+ROWS = [[1.5, -2], [0.25, 0.03], [7, 8.125]]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_text(text, encoding="utf-8", **options):
+        (tmp_path / "t.csv").write_bytes(text.encode(encoding))
+        return read_data(tmp_path / "t.csv", **options)
+
+    return read_text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.rstrip(),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", "\t").replace(".", ","),
+        CLEAN.replace(",", ";"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "|"),
+        CLEAN.replace(",", " , "),
+        "# " + CLEAN.replace(",", "   "),
+        "# " + CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace("\n", "\n\n  \n"),
+        CLEAN.replace("\n", ",,\n,,,\n"),
+        "Gearbox 7, 2024\nRig,3\n\n" + CLEAN,
+        "Run 3, 2024\n" + CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace("label", " Label"),
+        CLEAN.replace("1.5", '"1,5"').replace("0.25", '"0,25"').replace("8.125", '"8,125"'),
+        ",rms,peak,label\n0,1.5,-2,ok\n1,0.25,3e-2,worn\n2,7,8.125,ok\n",
+        "label,ID,rms,peak\nok,齿1,1.5,-2\nworn,b,0.25,3e-2\nok,c,7,8.125\n",
+    ],
+)
+def test_a_table_reads_the_same_however_it_was_saved(read, text):
+    dataset = read(text)
+    assert dataset.rows.tolist() == ROWS
+    assert dataset.labels.tolist() == ["ok", "worn", "ok"]
+    assert dataset.columns == ("rms", "peak")
+
+
+@settings(max_examples=100)
+@given(
+    rows=st.lists(st.tuples(*[st.floats(-1e30, 1e30)] * 2), min_size=1, max_size=5),
+    label=st.sampled_from(["a, b", 'the 5" gear', "=1+1", "[red]", "磨损", "x; 2", "7", "#1"]),
+    separator=st.sampled_from(",;\t"),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    order=st.permutations(range(3)),
+)
+def test_what_the_csv_module_writes_comes_back(
+    tmp_path_factory, rows, label, separator, quoting, order
+):
+    path = tmp_path_factory.getbasetemp() / "written.csv"
+    with path.open("w", newline="", encoding="utf-8") as file:
+        lines = [("a", "b", "label"), *((*row, label) for row in rows)]
+        writer = csv.writer(file, delimiter=separator, quoting=quoting)
+        writer.writerows([line[n] for n in order] for line in lines)
+    dataset = read_data(path)
+    assert np.array_equal(dataset.rows[:, np.argsort(dataset.columns)], rows)
+    assert set(dataset.labels) == {label}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("0.25", "", "line 3, column 'rms': the cell is empty"),
+        ("1.5", "n/a", "line 2, column 'rms': 'n/a' is not a number"),
+        ("1.5,-2", "?,?", "line 2, column 'rms'"),
+        ("8.125", "NaN", "line 4, column 'peak': 'NaN' is not a finite"),
+        ("8.125", "1e999", "line 4, column 'peak'"),
+        ("8.125", '"1,234"', "line 4, column 'peak'.*decimal mark"),
+        ("worn", "", "line 3.*column 'label' is empty"),
+        ("worn", '""', "line 3.*'label'.* empty"),
+        ("worn", "worn,1", "line 3: the row has 4 cells, not 3"),
+        ("1.5,", "", "line 2: the row has 2 cells"),
+        ("worn", '"worn', "line 3: a quote is not closed"),
+        ("worn", "w" * 300, "line 3, column 'label'.*longer"),
+        ("peak", "RMS", "more than one column named"),
+        (CLEAN, "", "no rows of numbers"),
+        (CLEAN, "rms,peak,label\n", "no rows of numbers"),
+        (CLEAN, "a\tlabel\n1,234\tx\n12\ty\n", "decimals or thousands"),
+        (CLEAN, "a;label\n1,5;x\n1.234;y\n", "line 3.*decimal mark"),
+        (CLEAN, "1,x,3\n4,5,6\n7,8,9\n", "line 1, column 2"),
+        (CLEAN, "1,,3\n4,5,6\n7,8,9\n", "line 1, column 2"),
+        (CLEAN, "a,b,c\n1,2\n4,5,6\n7,8,9\n", "line 2: the row has 2 cells"),
+        (CLEAN, "a,b,c\n1,x,x\n4,5,6\n7,8,9\n", "line 2, column 'b'"),
+        (CLEAN, "a,b\n-,-\n4,5\n7,8\n", "line 2, column 'a'"),
+    ],
+)
+def test_a_fault_is_named_with_its_place(read, old, new, message):
+    with pytest.raises(QRBMError, match=f"t.csv.*{message}"):
+        read(CLEAN.replace(old, new))
+
+
+def test_a_fault_far_down_has_its_own_line_number(read):
+    with pytest.raises(QRBMError, match="line 40002, column 'b'"):
+        read("a,b\n" + "1.5,2.5\n\n" * 20_000 + "1.5,x\n" + "1.5,2.5\n" * 9)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_other_encodings_get_advice(read, encoding):
+    with pytest.raises(QRBMError, match="CSV UTF-8"):
+        read(CLEAN.replace("worn", "usé"), encoding)
+
+
+@pytest.mark.parametrize(
+    ("text", "channel"),
+    [
+        (
+            "Title:\trig_20_0\t\t\nFrequency\tLimit\t2000\t\nLegend\tC1\tC2\tC3\n\t\t\t\n"
+            "Volts/Unit\t1\t1\t\nData\t\t\t\n9\t0.5\t7\t\n9\t-0.25\t7\t\n",
+            2,
+        ),
+        ("  1.0e-002  5.0000e-001  4.9e+000\r\n  1.0e-002 -2.5000e-001  4.9e+000\r\n", "2"),
+        ("a1,a2,a3\n9,0.5,7\n9,-0.25,7\n", "A2"),
+        ("0.5\t9\t\n\n-0.25\t9\t\n\n", 1),
+        ("Time;Accel (g)\n12:00:00;0,5\n12:00:01;-0,25\n", "accel"),
+        ("time,x,y\ns,g,g\n0,0.5,1\n1,-0.25,1\n", "x"),
+        ("0,5\n-0,25\n", None),
+        ("9,5 0,5\n9,5 -0,25\n", 2),
+        ("0,1\n0.5,9.5\n-0.25,9.5\n", "0"),
+    ],
+)
+def test_recordings_as_loggers_write_them(read, text, channel):
+    assert read(text, window=2, channel=channel).rows.tolist() == [[0.5, -0.25]]
+
+
+def test_a_lone_sensor_beside_a_clock_needs_no_channel(read):
+    assert read("Time,x\n0,5.5\n1,6.5\n2,7.5\n", window=3).rows.tolist() == [[5.5, 6.5, 7.5]]
+
+
+def test_numbered_columns_are_a_header_but_a_row_of_bits_is_not(read):
+    assert read("0,1,2\n0.5,0.5,0.5\n").rows.shape == (1, 3)
+    assert read("0,1\n1,1\n0,0\n").rows.shape == (3, 2)
+    assert read("10,20,label\n1,2,1.0\n3,4,0\n").labels.tolist() == ["1", "0"]
