@@ -1,0 +1,206 @@
+"""From a Dataset to a Model, with an estimate of how well it does on rows that it has not seen."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qrbm_compile.errors import QRBMError
+from qrbm_compile.ir.arrays import Floats, scale_inputs
+from qrbm_compile.ir.model import Features, Model, Recipe, listing
+from qrbm_compile.learn.contrastive import train_boltzmann
+from qrbm_compile.learn.dataset import Dataset, Names
+
+Progress = Callable[[int, int], None]
+
+DEFAULT_BANDS = 16
+MAX_CLASSES = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """How a second model, trained like the first but without some rows, did on those rows.
+
+    Attributes:
+        confusion: Counts by true class (rows) and predicted class, in the model's order.
+        by_recording: Whether the data said which recording each row came from.
+        split_classes: Those with a recording on both sides of the split, which flatters accuracy.
+    """
+
+    confusion: NDArray[np.int64]
+    by_recording: bool
+    split_classes: tuple[str, ...]
+
+    @property
+    def rows(self) -> int:
+        return int(self.confusion.sum())
+
+    @property
+    def accuracy(self) -> float:
+        return int(self.confusion.trace()) / self.rows
+
+    @property
+    def caveat(self) -> str | None:
+        """Why the accuracy may be too high, if it may."""
+        if not self.by_recording:
+            return (
+                "The data does not say which recording each row came from, so rows were held out "
+                "at random. If rows share a recording, expect less on new recordings."
+            )
+        if self.split_classes:
+            return (
+                f"No whole recording of {listing(self.split_classes)} could be spared, so one was "
+                "split, and its end held out. Expect less on new recordings."
+            )
+        return None
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    """A model that was fitted to all rows, and its held-out test if there were rows to spare."""
+
+    model: Model
+    held_out: HeldOut | None
+
+
+def train(
+    dataset: Dataset,
+    *,
+    features: Features | None = None,
+    bands: int | None = None,
+    holdout: float = 0.25,
+    seed: int = 0,
+    progress: Progress | None = None,
+    **options: Any,
+) -> Training:
+    """Train a classifier on labelled data.
+
+    Args:
+        dataset: From `read_data`.
+        features: By default band energies for signals, and otherwise the rows as they are.
+        bands: The number of band energies, 16 by default.
+        holdout: The share of each class to test on; 0 skips the test, and so half the work.
+        seed: Decides the split and the starting weights.
+        progress: Called with (done, total).
+        **options: For `QRBMClassifier`, such as `hidden_layer_sizes` and `neuron`.
+    """
+    from qrbm_compile.learn.classifier import QRBMClassifier  # Only this needs scikit-learn.
+
+    if not 0 <= holdout < 1:
+        raise QRBMError(f"holdout must be at least 0 and less than 1, not {holdout}.")
+    classes, labels = _classes(dataset)
+    recipe = _recipe(dataset, features, bands)
+    X = recipe.extract(dataset.rows)
+    held, split = hold_out(labels, dataset.recordings, holdout, seed)
+    fits = 1 + int(held.any())
+
+    def fit(rows: NDArray[np.bool_] | slice, earlier_fits: int) -> Any:
+        def report(done: int, total: int) -> None:
+            if progress:
+                progress(earlier_fits * total + done, fits * total)
+
+        classifier = QRBMClassifier(**{"random_state": seed, **options})
+        return classifier.fit(X[rows], labels[rows], progress=report)
+
+    model = replace(Model.of(fit(slice(None), 0)), recipe=recipe, classes=classes)
+    if not held.any():
+        return Training(model, None)
+    confusion = np.zeros((len(classes), len(classes)), dtype=np.int64)
+    np.add.at(confusion, (labels[held], fit(~held, 1).predict(X[held])), 1)
+    by_recording = dataset.recordings is not None
+    return Training(model, HeldOut(confusion, by_recording, tuple(classes[n] for n in split)))
+
+
+def train_unsupervised(
+    dataset: Dataset,
+    hidden: int,
+    *,
+    features: Features | None = None,
+    bands: int | None = None,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> Model:
+    """Train a Boltzmann machine with one visible unit per feature. Labels are ignored.
+
+    Features in [0, 1] are each unit's probability of being 1. Any others are scaled to that range.
+    """
+    recipe = _recipe(dataset, features, bands)
+    X, low, high = recipe.extract(dataset.rows), None, None
+    if X.min() < 0 or X.max() > 1:
+        low, high = _ranges(X)
+        X = scale_inputs(X, low, high)
+    return Model(train_boltzmann(X, hidden, seed=seed, progress=progress), recipe, low, high)
+
+
+def hold_out(
+    labels: NDArray[np.intp], recordings: Names | None, share: float, seed: int
+) -> tuple[NDArray[np.bool_], list[int]]:
+    """Choose test rows as whole recordings, leaving every class something to train on.
+
+    Returns a mask of those rows, and the classes for which a recording had to be split instead.
+    """
+    if share == 0:
+        return np.zeros(len(labels), dtype=bool), []
+    names = np.arange(len(labels)) if recordings is None else recordings
+    _, firsts, codes = np.unique(names, return_index=True, return_inverse=True)
+    groups = np.random.default_rng(seed).permutation(len(labels))[firsts][codes]
+    class_rows = [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
+    class_groups = [np.unique(groups[rows]) for rows in class_rows]
+
+    def quota(count: int) -> int:
+        return min(max(1, round(share * count)), count - 1)
+
+    chosen = np.concatenate([own[: quota(len(own))] for own in class_groups])
+    held = np.isin(groups, np.setdiff1d(chosen, [own[-1] for own in class_groups]))
+    split = []
+    for label, rows in enumerate(class_rows):
+        if len(rows) > 1 and not held[rows].any():
+            held[rows[-quota(len(rows)) :]] = True
+            split.append(label)
+    return held, split
+
+
+def _classes(dataset: Dataset) -> tuple[tuple[str, ...], NDArray[np.intp]]:
+    """The sorted class names, and each row's index among them."""
+    if dataset.labels is None:
+        found = f" Its columns are {listing(dataset.columns)}." if dataset.columns else ""
+        raise QRBMError(
+            f"{dataset.source} has no labels: a table needs a column 'label', and an .npz file an "
+            f"array 'labels'.{found} To train without labels, ask for a Boltzmann machine."
+        )
+    names, labels = np.unique(dataset.labels, return_inverse=True)
+    classes = tuple(names.tolist())
+    if not 2 <= len(classes) <= MAX_CLASSES:
+        found = "a single class" if len(classes) == 1 else f"{len(classes):,} classes"
+        raise QRBMError(
+            f"{dataset.source} has {found} in its labels ({listing(classes, 3)}), "
+            f"and training takes 2 to {MAX_CLASSES:,}."
+        )
+    spellings: dict[str, str] = {}
+    for name in classes:
+        if (other := spellings.setdefault(name.casefold(), name)) != name:
+            raise QRBMError(
+                f"{dataset.source} has the labels {other!r} and {name!r}, which differ only in "
+                "letter case. Spell them alike if they are one class, and rename one if not."
+            )
+    return classes, labels
+
+
+def _recipe(dataset: Dataset, features: Features | None, bands: int | None) -> Recipe:
+    if features is None:
+        features = "bands" if dataset.signals or bands is not None else "none"
+    return Recipe(
+        features=features,
+        bands=DEFAULT_BANDS if features == "bands" and bands is None else bands,
+        window=dataset.rows.shape[1] if dataset.signals or features != "none" else None,
+        cut=dataset.cut,
+        channel=dataset.channel,
+        columns=dataset.columns,
+    )
+
+
+def _ranges(X: Floats) -> tuple[Floats, Floats]:
+    low, high = X.min(axis=0), X.max(axis=0)
+    return low, np.where(high > low, high, low + 1 + np.abs(low))

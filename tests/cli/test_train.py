@@ -1,0 +1,113 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from qrbm_compile.ir import BoltzmannMachine, ProductLayer
+from qrbm_compile.ir.model_file import load
+
+ODD_NAMES = ["[red]=$x$", "磨损 :smile:"]
+
+
+def tones(rows, samples):
+    """Noisy windows of a low tone and of a high one, and which is which."""
+    rng = np.random.default_rng(0)
+    high = np.arange(rows) % 2
+    waves = np.sin(np.outer(0.5 + 2 * high, np.arange(samples)))
+    return waves + rng.normal(0, 0.1, waves.shape), high
+
+
+@pytest.fixture
+def signals(tmp_path):
+    windows, high = tones(16, 64)
+    np.savez(tmp_path / "d.npz", signals=windows, labels=np.array(ODD_NAMES)[high])
+    return windows, np.array(ODD_NAMES)[high]
+
+
+def test_signals_become_a_16_band_model(qrbm, signals):
+    status, out, _ = qrbm("train", "d.npz", "-o", "m.npz")
+    assert status == 0
+    assert "100.0% of 4 rows" in out
+    assert all(name in out for name in ODD_NAMES)
+    model = load("m.npz")
+    assert model.sizes == (16, 2)
+    assert np.array_equal(model.predict(signals[0]), signals[1])
+
+
+@pytest.mark.parametrize(
+    ("options", "sizes"),
+    [
+        ("--bands 4 --hidden 3,2", [4, 3, 2, 2]),
+        ("--hidden 3-2 --bands 4 --holdout 0", [4, 3, 2, 2]),
+        ("--features spectrum --window 32", [32, 2]),
+        ("--features none", [64, 2]),
+    ],
+)
+def test_options_decide_the_shape(qrbm, signals, options, sizes):
+    printed = json.loads(qrbm("train", "d.npz", "-o", "m.npz", "--json", *options.split()).out)
+    assert printed["sizes"] == sizes == list(load("m.npz").sizes)
+    assert (printed["accuracy"] is None) == ("--holdout" in options)
+
+
+def test_neuron_loss_and_seed_reach_the_training(qrbm, signals):
+    def network(*options):
+        common = "train d.npz -o m.npz --overwrite --holdout 0 --hidden 3 --neuron product"
+        assert qrbm(*common.split(), *options).status == 0
+        return load("m.npz").network
+
+    first = network()
+    assert isinstance(first.layers[0], ProductLayer)
+    assert first == network("--seed", 0)
+    assert first != network("--seed", 1)
+    assert first != network("--loss", "squared")
+
+
+def test_a_table_is_used_as_it_is(qrbm):
+    Path("t.csv").write_text("rms;Label\n" + "1,5;ok\n9,5;worn\n" * 4)
+    printed = json.loads(qrbm("train", "t.csv", "-o", "m.npz", "--json").out)
+    assert (printed["features"], printed["columns"]) == ("none", ["rms"])
+    assert printed["confusion"] == [[1, 0], [0, 1]]
+
+
+def test_one_recording_per_class_is_split_and_says_so(qrbm):
+    Path("d").mkdir()
+    for name, samples in zip(["low", "high"], tones(2, 256)[0], strict=True):
+        np.savetxt(f"d/{name}.txt", np.c_[0 * samples, samples])
+    out = qrbm("train", "d", "-o", "m.npz", "--window", 32, "--channel", 2).out
+    assert "100.0%" in out
+    assert "No whole recording of 'high', 'low'" in out
+    assert (load("m.npz").recipe.window, load("m.npz").recipe.channel) == (32, "2")
+
+
+def test_only_a_boltzmann_machine_does_without_labels(qrbm):
+    Path("t.csv").write_text("1,1,0\n0,0,1\n")
+    assert "no labels" in qrbm("train", "t.csv", "-o", "m.npz").err
+    assert qrbm("train", "t.csv", "-o", "m.npz", "--boltzmann", "--hidden", 2).status == 0
+    machine = load("m.npz").network
+    assert isinstance(machine, BoltzmannMachine)
+    assert machine.shape == (3, 2)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("missing.csv -o m.npz", "missing.csv: No such file"),
+        ("d.npz -o old.npz", "already exists"),
+        ("d.npz -o d.npz --overwrite", "is the training data"),
+        ("d.npz -o . --overwrite", "is a folder"),
+        ("d.npz -o nowhere/m.npz", "does not exist"),
+        ("old.npz -o m.npz", "not an .npz file"),
+        ("d.npz -o m.npz --hidden 8x4", "--hidden takes sizes"),
+        ("d.npz -o m.npz --hidden 999999", "65,536"),
+        ("d.npz -o m.npz --bands 99", "99 bands"),
+        ("d.npz -o m.npz --boltzmann", "--hidden 4"),
+    ],
+)
+def test_a_mistake_is_one_line_and_changes_no_file(qrbm, signals, arguments, message):
+    Path("old.npz").write_text("precious")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    status, out, err = qrbm("train", *arguments.split())
+    assert (status, out, err.count("\n")) == (1, "", 1)
+    assert message in err
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before

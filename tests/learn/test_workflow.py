@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from qrbm_compile.errors import QRBMError
+from qrbm_compile.learn.dataset import Dataset
+from qrbm_compile.learn.readers import read_data, read_data_for
+from qrbm_compile.learn.workflow import hold_out, train, train_unsupervised
+
+
+@settings(max_examples=200)
+@given(
+    rows=st.lists(st.tuples(st.integers(0, 2), st.sampled_from("abcdef")), min_size=1, max_size=30),
+    share=st.sampled_from([0.01, 0.25, 0.99]),
+    seed=st.integers(0, 9),
+)
+def test_a_recording_is_whole_or_reported(rows, share, seed):
+    labels = np.unique([label for label, _ in rows], return_inverse=True)[1]
+    recordings = np.array([name for _, name in rows])
+    held, split = hold_out(labels, recordings, share, seed)
+    assert set(labels[~held]) == set(labels)
+    assert set(labels[held]) == {label for label in labels if (labels == label).sum() > 1}
+    unreported = ~np.isin(labels, split)
+    assert not set(recordings[held & unreported]) & set(recordings[~held])
+
+
+def test_a_quarter_of_each_class_is_held_out():
+    labels = np.repeat([0, 1], [40, 80])
+    for recordings in (None, (np.arange(120) // 10).astype(str)):
+        held, split = hold_out(labels, recordings, 0.25, seed=1)
+        assert (np.bincount(labels[held]).tolist(), split) == ([10, 20], [])
+
+
+def test_held_out_rows_are_unseen_but_the_model_has_seen_all():
+    # Labels that only memory can give: each recording has a feature of its own.
+    recordings = np.arange(24).repeat(2)
+    dataset = Dataset(np.eye(24)[recordings], recordings % 4, recordings)
+    training = train(dataset, holdout=0.5)
+    assert training.held_out.accuracy <= 0.5
+    assert training.held_out.confusion.sum(axis=1).tolist() == [6, 6, 6, 6]
+    assert training.held_out.caveat is None
+    assert np.array_equal(training.model.predict(dataset.rows), dataset.labels)
+
+
+def test_splitting_a_recording_is_reported_and_progress_covers_both_fits():
+    dataset = Dataset(np.arange(12)[:, None], list("aaaaaabbbbbb"), list("111222333333"))
+    shares = []
+    held_out = train(dataset, progress=lambda done, total: shares.append(done / total)).held_out
+    assert held_out.split_classes == ("b",)
+    assert "'b'" in held_out.caveat
+    assert shares == sorted(shares)
+    assert shares[0] < 0.5 < shares[-1] <= 1
+
+
+@pytest.mark.parametrize(
+    ("labels", "options", "message"),
+    [
+        (None, {}, "no labels"),
+        (["a", "a"], {}, "a single class.*'a'"),
+        (["ok", "OK"], {}, "letter case"),
+        (["a", "b"], {"holdout": 1}, "holdout"),
+        (["a", "b"], {"bands": 3}, "3 bands from windows of 4"),
+        (["a", "b"], {"features": "spectrum", "bands": 2}, "does not go with"),
+        (["a", "b"], {"features": "wavelets"}, "wavelets"),
+    ],
+)
+def test_what_cannot_be_trained_is_refused(labels, options, message):
+    with pytest.raises(QRBMError, match=message):
+        train(Dataset(np.eye(2, 4), labels), **options)
+
+
+def test_a_boltzmann_machine_learns_features_of_any_range():
+    model = train_unsupervised(Dataset(np.array([[16, -3], [0, -7]] * 3)), 2)
+    assert model.inputs([[16, -7]]).tolist() == [[1, 0]]
+    assert np.exp(model.network.log_likelihood([[1, 1], [0, 0]])).sum() > 0.9
+
+
+def test_the_default_model_on_real_recordings(gearbox_data):
+    model = train(read_data(gearbox_data / "phm09_spur_train.npz"), holdout=0).model
+    test = read_data_for(model, gearbox_data / "phm09_spur_test.npz")
+    assert (model.predict(test.rows) == test.labels).mean() >= 0.95
