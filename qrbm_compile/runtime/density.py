@@ -28,6 +28,7 @@ from qrbm_compile.runtime.noise import with_noise
 MAX_STATE = 4**13  # Numbers in the state of one row: 13 live qubits, or 512 MB.
 _BATCH_STATE = 2**19  # Rows are simulated together up to this many numbers.
 _BATCH_ROWS = 256
+_STRIP = 512
 
 _JOIN = np.array([[1.0], [0], [0], [1]])  # |0⟩
 _TRACE = np.array([[1.0, 0, 0, 0]])
@@ -78,11 +79,8 @@ class Contraction:
             source, state = before[: moved.size], after[: math.prod(shape)].reshape(shape)
             source.reshape(moved.shape)[...] = moved
             outputs, inputs = matrix.shape[-2:]
-            np.matmul(
-                matrix.astype(dtype),
-                source.reshape(rows, inputs, -1),
-                out=state.reshape(rows, outputs, -1),
-            )
+            factor = matrix.astype(dtype)[..., None, :, :]
+            np.matmul(factor, _strips(source, rows, inputs), out=_strips(state, rows, outputs))
             axes = [*sizes, *(wire for wire in axes if wire not in block.wires)]
         state = state.transpose(0, *(1 + axes.index(wire) for wire in self.measured))
         return np.maximum(state.reshape(rows, -1), 0)
@@ -113,7 +111,15 @@ def distribution(
 def contract(operations: Iterable[cirq.Operation]) -> Contraction:
     """Fuse operations into blocks and order them. This is quick, however wide the circuit is."""
     blocks, tails, measured = _fuse(operations)
-    ordered = _causal_order(blocks, measured)
+    # Where the two sides of a layer are of a size, it is best to let only the visibles retire.
+    orders = (_causal_order(blocks, measured, postponed) for postponed in ((), measured))
+    return min((_closed(order, tails, measured) for order in orders), key=lambda c: c.work)
+
+
+def _closed(
+    ordered: list[_Block], tails: dict[int, Chain], measured: tuple[int, ...]
+) -> Contraction:
+    """End each wire in its last block, and count the sizes of the states between blocks."""
     remaining = Counter(wire for block in ordered for wire in block.wires)
     sizes, states, closed = dict[int, int](), [], []
     for block in ordered:
@@ -181,11 +187,13 @@ def _extend(chain: Chain, gate: cirq.Gate) -> None:
         chain.append(transfer.of_channel(gate))
 
 
-def _causal_order(blocks: list[_Block], measured: tuple[int, ...]) -> list[_Block]:
+def _causal_order(
+    blocks: list[_Block], measured: tuple[int, ...], postponed: tuple[int, ...]
+) -> list[_Block]:
     """The blocks that can affect the measurement, ordered so that few wires are alive at once.
 
-    Again and again, finish the wire whose past brings in the fewest new wires (DeCross et al.,
-    arXiv:2210.08039). Sets of blocks and of wires are bit masks.
+    Again and again, finish the wire whose past brings in the fewest new wires, leaving those that
+    are `postponed` for last. Sets of blocks and of wires are bit masks.
     """
     relevant, needed = set(measured), []
     for block in reversed(blocks):
@@ -202,15 +210,26 @@ def _causal_order(blocks: list[_Block], measured: tuple[int, ...]) -> list[_Bloc
 
     order: list[_Block] = []
     done = joined = 0
+
+    def cost(wire: int) -> tuple[bool, int, int]:
+        new = (past_wires[wire] & ~joined).bit_count()
+        return new > 0 and wire in postponed, new, past_blocks[wire].bit_count()
+
     while past_blocks:
-        wire = min(
-            past_blocks,
-            key=lambda w: ((past_wires[w] & ~joined).bit_count(), past_blocks[w].bit_count()),
-        )
+        wire = min(past_blocks, key=cost)
         due = past_blocks.pop(wire) & ~done
         order += [needed[index] for index in range(due.bit_length()) if due >> index & 1]
         done, joined = done | due, joined | past_wires[wire]
     return order
+
+
+def _strips(state: Floats, rows: int, height: int) -> Floats:
+    """A view of states as narrow matrices, on which BLAS starts no threads.
+
+    Its threads gain nothing here, and are ten times slower on a busy machine.
+    """
+    width = min(_STRIP, state.size // (rows * height))
+    return state.reshape(rows, height, -1, width).swapaxes(1, 2)
 
 
 def _matrix(block: _Block, columns: transfer.Columns) -> tuple[Floats, dict[int, int]]:

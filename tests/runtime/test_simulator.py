@@ -38,6 +38,12 @@ def test_many_visibles_are_no_obstacle():
     assert (abs(result.probabilities - layer.probabilities(X)) < 4 * result.stderr).all()
 
 
+@pytest.mark.parametrize("shape", [(8, 8), (16, 8), (32, 4)])
+def test_few_qubits_are_alive_besides_the_hidden_ones(shape):
+    circuit = compile(rotation(*shape)).layers[0].groups[0].circuit()
+    assert density.contract(circuit.all_operations()).peak <= 4 ** (shape[1] + 3)
+
+
 def test_results_follow_the_seed_and_not_the_workers(two_layers, monkeypatch):
     monkeypatch.setattr(simulator, "_TASK_SECONDS", 1e-3)
     X = inputs(9, 5)
