@@ -16,6 +16,7 @@ import networkx as nx
 import numpy as np
 
 from qrbm_compile.errors import QRBMError
+from qrbm_compile.ir.arrays import Floats
 from qrbm_compile.runtime import density
 from qrbm_compile.runtime.job import Bits, Job, sampler_backend, spans
 from qrbm_compile.runtime.noise import with_noise
@@ -42,17 +43,19 @@ class _Part:
     def seconds(self, shots: int) -> float:
         return self.row_seconds + shots * self.shot_seconds
 
-    def sample(self, job: Job, rng: np.random.Generator) -> Bits:
+    def sample(
+        self, symbols: tuple[str, ...], values: Floats, shots: int, rng: np.random.Generator
+    ) -> Bits:
         if isinstance(self.method, cirq.Circuit):
             from qsimcirq.qsim_simulator import QSimSimulator
 
             simulator = QSimSimulator(seed=int(rng.integers(2**32)))
-            return next(sampler_backend(simulator)([replace(job, circuit=self.method)]))
-        outcomes = np.empty((len(job.values), job.shots), dtype=np.int32)
+            return next(sampler_backend(simulator)([Job(self.method, symbols, values, shots)]))
+        outcomes = np.empty((len(values), shots), dtype=np.int32)
         for rows in spans(len(outcomes), self.method.batch):
-            chances = self.method.distribution(job.symbols, job.values[rows], np.float32)
+            chances = self.method.distribution(symbols, values[rows], np.float32)
             for row, bounds in enumerate(chances.cumsum(axis=1, dtype=float), rows.start):
-                outcomes[row] = bounds.searchsorted(rng.random(job.shots) * bounds[-1], "right")
+                outcomes[row] = bounds.searchsorted(rng.random(shots) * bounds[-1], "right")
         places = reversed(range(len(self.columns)))
         return np.stack([outcomes & 1 << place != 0 for place in places], axis=-1)
 
@@ -60,7 +63,7 @@ class _Part:
 class Simulator:
     """A backend for the jobs of one plan. It refuses at once what it could not finish.
 
-    `workers` is joblib's number of jobs. By default it is 1 for a short run, and else all cores.
+    `workers` caps joblib's processes. By default a short run has one, and a long run all cores.
     `tick` is told of shots as they are taken.
     """
 
@@ -73,12 +76,11 @@ class Simulator:
         workers: int | None = None,
         tick: Callable[[int], None] = lambda shots: None,
     ) -> None:
-        loads = {id(load.circuit): load for load in reversed(plan.workloads)}
+        loads = {id(load.circuit): load for load in plan.workloads if not load.twins}
         for load in loads.values():  # Before noise is added, which is slow on a wide circuit.
             _check_width(load.circuit, noisy=noise_model is not None)
         self._parts = {
-            key: _prepare(load.circuit, noise_model, max(other.shots for other in plan.workloads))
-            for key, load in loads.items()
+            key: _prepare(load.circuit, noise_model, load.shots) for key, load in loads.items()
         }
         self.seconds = sum(
             load.rows * part.seconds(load.shots)
@@ -86,16 +88,14 @@ class Simulator:
             for part in self._parts[id(load.circuit)]
         )
         self._seeds, self._tick = np.random.SeedSequence(seed), tick
-        self._workers = workers or self._workers_that_pay()
+        self._workers = 1
+        if workers or self.seconds >= _SECONDS_WORTH_WORKERS:
+            memory = max(part.memory for parts in self._parts.values() for part in parts)
+            available = min(joblib.effective_n_jobs(-1), max(1, _WORKERS_BYTES // memory))
+            self._workers = min(workers or available, available)
 
     def __call__(self, jobs: Iterable[Job]) -> Iterator[Bits]:
         return map(self._run, jobs)
-
-    def _workers_that_pay(self) -> int:
-        if self.seconds < _SECONDS_WORTH_WORKERS:
-            return 1
-        memory = max(part.memory for parts in self._parts.values() for part in parts)
-        return int(np.clip(_WORKERS_BYTES // memory, 1, joblib.effective_n_jobs(-1)))
 
     def _run(self, job: Job) -> Bits:
         parts = self._parts[id(job.circuit)]
@@ -109,11 +109,7 @@ class Simulator:
             )
         )
         answers = joblib.Parallel(self._workers, return_as="generator")(
-            joblib.delayed(_simulate)(
-                parts,
-                Job(cirq.Circuit(), job.symbols, job.values[rows], shots.stop - shots.start),
-                seed,
-            )
+            joblib.delayed(_simulate)(parts, job.symbols, job.values[rows], shots, seed)
             for (rows, shots), seed in zip(tasks, self._seeds.spawn(len(tasks)), strict=True)
         )
         width = sum(len(part.columns) for part in parts)
@@ -124,9 +120,17 @@ class Simulator:
         return bits
 
 
-def _simulate(parts: Sequence[_Part], job: Job, seed: np.random.SeedSequence) -> Bits:
+def _simulate(
+    parts: Sequence[_Part],
+    symbols: tuple[str, ...],
+    values: Floats,
+    shots: slice,
+    seed: np.random.SeedSequence,
+) -> Bits:
     rng = np.random.default_rng(seed)
-    bits = np.concatenate([part.sample(job, rng) for part in parts], axis=-1)
+    bits = np.concatenate(
+        [part.sample(symbols, values, shots.stop - shots.start, rng) for part in parts], axis=-1
+    )
     return bits[..., np.argsort([column for part in parts for column in part.columns])]
 
 
@@ -160,6 +164,7 @@ def _check_width(circuit: cirq.Circuit, *, noisy: bool) -> None:
 
 
 def _prepare(circuit: cirq.Circuit, noise_model: cirq.NoiseModel | None, shots: int) -> list[_Part]:
+    """Each part with its cheaper method. The constants are seconds, as measured on one core."""
     parts = []
     for columns, operations in _split(with_noise(circuit, noise_model)):
         exact, width, size = density.contract(operations), _width(operations), len(operations)
@@ -173,7 +178,7 @@ def _prepare(circuit: cirq.Circuit, noise_model: cirq.NoiseModel | None, shots: 
             row, shot = (0.0, evolution + 4e-7 * size) if noise_model else (evolution, 5e-6)
             options.append(_Part(columns, cirq.Circuit(), row + 2e-4 * size, shot, 8 * 2**width))
         best = min(options, key=lambda part: part.seconds(shots))
-        if best.method is not exact:
+        if best.method is not exact:  # Only now, since a noisy circuit is slow to build.
             best = replace(best, method=cirq.Circuit(operations[:-1], cirq.Moment(operations[-1])))
         parts.append(best)
     return parts
