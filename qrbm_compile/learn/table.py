@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats
-from qrbm_compile.learn.table_layout import PADDING, Layout, find_layout, is_blank, is_number, split
+from qrbm_compile.learn.table_layout import BLANK, PADDING, Layout, find_layout, is_number, split
 
 MAX_NAME_LENGTH = 200
 
@@ -47,7 +47,8 @@ class Table:
             head = [*file.readlines(_HEAD_CHARACTERS), *islice(file, 5)]
             layout = find_layout(head, known_names)
         if layout is None:
-            raise QRBMError(f"{path} has no rows of numbers in its first {len(head)} lines.")
+            where = f" in its first {len(head)} lines" if len(head) > 5 else ""
+            raise QRBMError(f"{path} has no rows of numbers{where}.")
         return cls(path, layout)
 
     def read(self, numbers: Sequence[int], texts: Sequence[int] = ()) -> Cells:
@@ -65,7 +66,7 @@ class Table:
         except QRBMError:
             raise
         except ValueError:
-            raise self._fault(lines[-1], numbers) from None
+            raise self._fault(lines[-1], numbers, texts) from None
         if len(values) < len(lines):  # A quoted cell ran on into the next line.
             unclosed = (number for number, line in self._lines() if line.count('"') % 2)
             raise QRBMError(f"{self.path}, line {next(unclosed, lines[0])}: a quote is not closed.")
@@ -84,16 +85,18 @@ class Table:
         """The lines of data with their numbers, which count from 1."""
         with _text(self.path) as file:
             for number, line in islice(enumerate(file, start=1), self.layout.start, None):
-                if not is_blank(line):
+                if line.strip(BLANK):
                     yield number, line
 
     def _parse(self, wanted: list[int], converters: _Converters, seen: "array[int]") -> Floats:
         """NumPy takes one line at a time, so if it fails, the last line `seen` is at fault."""
 
+        last_may_be_empty = self.layout.ends_in_text and self.layout.width - 1 not in wanted
+
         def feed() -> Iterator[str]:
             for number, line in self._lines():
                 seen.append(number)
-                yield line.rstrip(PADDING)
+                yield line if last_may_be_empty and self._is_whole(line) else line.rstrip(PADDING)
 
         # Other columns are read as empty strings: `usecols` would let ragged rows through.
         fields: list[tuple[Any, ...]] = []
@@ -110,6 +113,11 @@ class Table:
             ndmin=1,
         )
         return np.asarray(records.view(np.float64).reshape(len(records), len(wanted)))
+
+    def _is_whole(self, line: str) -> bool:
+        """Whether separators at the end of this line stand for empty cells, and are not padding."""
+        separator = self.layout.separator
+        return separator is not None and line.count(separator) == self.layout.width - 1
 
     def _has_decimal_commas(self) -> bool:
         numbers = self.layout.numbers
@@ -135,20 +143,23 @@ class Table:
                 raise QRBMError(f"{self._place(line, column)}: the cell {fault}.")
         return np.array(names)[codes.astype(np.intp)]
 
-    def _fault(self, number: int, columns: Sequence[int]) -> QRBMError:
+    def _fault(self, number: int, numbers: Sequence[int], texts: Sequence[int] = ()) -> QRBMError:
         """Say what is wrong with this line."""
         line = next(line for at, line in self._lines() if at == number)
         cells, width = split(line, self.layout.separator), self.layout.width
+        if self._is_whole(line):
+            cells += [""] * (width - len(cells))
         if len(cells) != width:
-            empty = f", so {self._column(len(cells))} is empty" if len(cells) == width - 1 else ""
             return QRBMError(
-                f"{self.path}, line {number}: the row has {len(cells)} cells, not {width}{empty}."
+                f"{self.path}, line {number}: the row has {len(cells)} cells, not {width}."
             )
         mark, other_mark = ",." if self._has_decimal_commas() else ".,"
-        for column in columns:
+        for column in (*numbers, *texts):
             cell = cells[column]
             if not cell:
                 fault = "the cell is empty"
+            elif column in texts:
+                continue
             elif not is_number(cell):
                 fault = f"{cell[:40]!r} is not a number"
             elif other_mark in cell:
@@ -158,14 +169,13 @@ class Table:
             else:
                 continue
             return QRBMError(f"{self._place(number, column)}: {fault}.")
+        if not cells[-1]:
+            return QRBMError(f"{self._place(number, width - 1)}: the cell is empty.")
         return QRBMError(f"{self.path}, line {number}: cannot read {line.strip()[:80]!r}.")
 
-    def _column(self, column: int) -> str:
-        names = self.layout.names
-        return f"column {names[column]!r}" if names else f"column {column + 1}"
-
     def _place(self, line: int, column: int) -> str:
-        return f"{self.path}, line {line}, {self._column(column)}"
+        name = repr(self.layout.names[column]) if self.layout.names else column + 1
+        return f"{self.path}, line {line}, column {name}"
 
 
 def _comma_float(cell: str) -> float:

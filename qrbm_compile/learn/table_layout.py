@@ -7,11 +7,12 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 PADDING = " \t,;\r\n"  # What spreadsheets and loggers leave at the end of a line.
+BLANK = PADDING + '"'  # All that an empty row may hold.
 LABEL = "label"
 
 _SAMPLE_LINES = 25
 _GAPS = ("-", "?", "na", "n/a", "#n/a", "null", "none")
-_NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?((\d++[.,]?\d*+|[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
 # Commas that can only be decimal: a whole line like "-0,5" or "1,05", or the start of "1,5 2,5".
 _DECIMAL_COMMA = re.compile(r"\s*(-0,\d+|-?\d+,0\d+|-?\d+,\d+(e[-+]?\d+)? +-?\d+,\d[^.]*)", re.I)
 
@@ -26,6 +27,7 @@ class Layout:
         width: The cells in a line.
         names: One per cell, if there is a header.
         numbers: The numbers of a few lines, as written, which show the decimal mark.
+        ends_in_text: Whether the last column is named and holds no numbers, as remarks do.
     """
 
     separator: str | None
@@ -33,10 +35,7 @@ class Layout:
     width: int
     names: tuple[str, ...] | None
     numbers: tuple[str, ...]
-
-
-def is_blank(line: str) -> bool:
-    return not line.strip(PADDING + '"\x1a')
+    ends_in_text: bool = False
 
 
 def is_number(cell: str) -> bool:
@@ -60,7 +59,7 @@ def find_layout(head: list[str], known_names: Collection[str] = ()) -> Layout | 
     Data starts at the first line that is shaped like most of the last ones. The header is the line
     that says `label`, or else a line of names right above the data; what is higher up is a title.
     """
-    lines = {index: line for index, line in enumerate(head) if not is_blank(line)}
+    lines = {index: line for index, line in enumerate(head) if line.strip(BLANK)}
     last_lines = list(lines.values())[-_SAMPLE_LINES:]
     separator = _separator(last_lines)
     sample = [split(line, separator) for line in last_lines]
@@ -75,7 +74,9 @@ def find_layout(head: list[str], known_names: Collection[str] = ()) -> Layout | 
         if _shape(top[-1]) == usual and not _is_numbered_header(top[-1], sample, known_names):
             break
     start, header = _start_and_header(top, len(usual), known_names)
-    first_line = [*lines, len(head)][start]
+    if start == len(lines):
+        return None
+    first_line = list(lines)[start]
     numbers = tuple(cell for row in sample if _shape(row) == usual for cell in row[:200])
     numbers = tuple(filter(is_number, numbers))
     if header is None:
@@ -83,7 +84,8 @@ def find_layout(head: list[str], known_names: Collection[str] = ()) -> Layout | 
     names = (header[0].lstrip("#% "), *header[1:])  # np.savetxt writes its header as a comment.
     if separator is None and not names[0]:
         names = names[1:]
-    return Layout(separator, first_line, len(names), names, numbers)
+    ends_in_text = not any(usual[len(names) - 1 :])
+    return Layout(separator, first_line, len(names), names, numbers, ends_in_text)
 
 
 def _shape(cells: list[str]) -> tuple[bool, ...]:

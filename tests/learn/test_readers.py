@@ -142,6 +142,7 @@ def test_a_channel_is_not_silently_ignored():
     ("columns", "text"),
     [
         (("rms", "peak"), "note,PEAK,rms\nfine,0.2,0.1\n"),
+        (("rms", "peak"), "rms,peak,remarks\n0.1,0.2,\n"),
         (("rms", "peak"), "0.1,0.2\n"),
         (("100", "200"), "200,100\n0.2,0.1\n"),
         (None, "a,b\n0.1,0.2\n"),

@@ -83,7 +83,7 @@ def test_what_the_csv_module_writes_comes_back(
         ("8.125", "NaN", "line 4, column 'peak': 'NaN' is not a finite"),
         ("8.125", "1e999", "line 4, column 'peak'"),
         ("8.125", '"1,234"', "line 4, column 'peak'.*decimal mark"),
-        ("worn", "", "line 3.*column 'label' is empty"),
+        ("worn", "", "line 3, column 'label': the cell is empty"),
         ("worn", '""', "line 3.*'label'.* empty"),
         ("worn", "worn,1", "line 3: the row has 4 cells, not 3"),
         ("1.5,", "", "line 2: the row has 2 cells"),
@@ -91,6 +91,7 @@ def test_what_the_csv_module_writes_comes_back(
         ("worn", "w" * 300, "line 3, column 'label'.*longer"),
         ("peak", "RMS", "more than one column named"),
         (CLEAN, "", "no rows of numbers"),
+        (CLEAN, "0,1,label\n", "no rows of numbers"),
         (CLEAN, "rms,peak,label\n", "no rows of numbers"),
         (CLEAN, "a\tlabel\n1,234\tx\n12\ty\n", "decimals or thousands"),
         (CLEAN, "a;label\n1,5;x\n1.234;y\n", "line 3.*decimal mark"),
@@ -137,6 +138,11 @@ def test_other_encodings_get_advice(read, encoding):
 )
 def test_recordings_as_loggers_write_them(read, text, channel):
     assert read(text, window=2, channel=channel).rows.tolist() == [[0.5, -0.25]]
+
+
+def test_a_short_row_does_not_hide_behind_a_trailing_separator(read):
+    with pytest.raises(QRBMError, match="line 2"):
+        read("1\t2\t3\t\n4\t6\t\n7\t8\t9\t\n", window=2, channel=2)
 
 
 def test_a_lone_sensor_beside_a_clock_needs_no_channel(read):
