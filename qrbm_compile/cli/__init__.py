@@ -1,5 +1,6 @@
 """The `qrbm` command. Each command imports the library when it runs, so that help is quick."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -25,7 +26,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command()(demo)
-app.command("train")(train)
+app.command()(train)
 app.command()(inspect)
 app.command()(compile)
 app.command()(run)
@@ -52,6 +53,8 @@ def _qrbm(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run one command and exit. A mistake that the user can mend is one line on standard error."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Class names come in any script.
     try:
         app(arguments, prog_name="qrbm")  # Typer itself ends quietly on Ctrl-C and a closed pipe.
     except (QRBMError, OSError, MemoryError) as error:
