@@ -33,7 +33,7 @@ _kernel: Callable[[Callable[..., None]], Callable[..., None]] = numba.njit(
 
 def rotation(x: Array, weights: Array, bias: Array) -> tuple[Array, Backward]:
     """P_j = (1 + Im F_j) / 2, where F_j = e^(i·bias_j) · Π_i (1 − x_i + x_i · e^(i·weights_ij))."""
-    x = np.require(x, requirements="CW")  # One memory layout, so one compilation.
+    x = np.require(x, requirements=["C", "W"])  # One memory layout, so one compilation.
     factors = x, 1 - x, np.cos(weights), np.sin(weights)
     real, imag = (np.tile(part(bias), (len(x), 1)) for part in (np.cos, np.sin))
     terms = len(x) * weights.size
@@ -70,7 +70,8 @@ def product(x: Array, angles: Array, scale: Array) -> tuple[Array, Backward]:
 
 def _share(kernel: Callable[..., None], count: int, terms: int, *arrays: Array) -> None:
     """Run `kernel` over range(count), split between as many threads as the work deserves."""
-    threads = min(numba.config.NUMBA_NUM_THREADS, count, terms // _TERMS_PER_THREAD)
+    cores = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]  # joblib sets it too.
+    threads = min(cores, count, terms // _TERMS_PER_THREAD)
     if threads <= 1:
         return kernel(0, count, *arrays)
     edges = [count * part // threads for part in range(threads + 1)]

@@ -34,7 +34,7 @@ def train_boltzmann(
     updates: int = 2000,
     sweeps: int = 15,
     learning_rate: float = 0.05,
-    weight_decay: float = 5e-4,
+    weight_decay: float = 2e-4,
     progress: Callable[[int, int], None] | None = None,
 ) -> BoltzmannMachine:
     """Fit a machine with `hidden` units to rows of bits. A value between 0 and 1 is P(bit = 1).

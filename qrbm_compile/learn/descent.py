@@ -20,7 +20,7 @@ def device_reading(outputs: Array, rng: np.random.Generator) -> Array:
     damping = _MOST_DAMPING * rng.random((len(outputs), 1), np.float32)
     noise = _READING_NOISE * rng.standard_normal(outputs.shape, np.float32)
     # A product layer's slope is infinite at inputs of 0 and 1.
-    return (outputs + damping * (0.5 - outputs) + noise).clip(0.002, 0.998)
+    return np.asarray(outputs + damping * (0.5 - outputs) + noise).clip(0.002, 0.998)
 
 
 def evaluate(

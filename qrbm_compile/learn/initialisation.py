@@ -4,7 +4,7 @@ Random angles leave a wide product unit with no output and no gradient, and even
 starts lead descent to poor minima when there are few rows. So each layer looks at a sample of its
 inputs and damps the directions in which rows of one class differ from each other. What remains of
 the class means is Fisher's discriminant. Output units point along it; hidden units point along it
-and along one row each, which makes them all different.
+and a random way along one row each, which makes them all different.
 """
 
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from qrbm_compile.ir.kernels import Array
 from qrbm_compile.learn.neurons import Units
 
 _SAMPLE_ROWS = 512
-_ROW_SHARE = 0.5  # The weight of a hidden unit's own row, beside its class.
+_ROW_SHARES = 0.25, 0.75  # The weight of a hidden unit's own row, beside its class.
 # Later layers see rows that the first has already been fitted to, so they trust their scatter less.
 _FIRST_SHRINKAGE, _LATER_SHRINKAGE = 0.03, 1.0
 
@@ -43,10 +43,11 @@ def initial_layers(
             thresholds = (means * discriminants).sum(axis=1) / 2
             layers.append(kind.output(centre, offsets, discriminants.T.copy(), thresholds))
         else:
-            directions = _simplex(discriminants)[members]
-            directions += _ROW_SHARE * (rows - discriminants[members])
-            columns = directions.T.take(np.arange(size), axis=1, mode="wrap")
-            layers.append(kind.hidden(centre, offsets, columns))
+            own = np.arange(size) % len(rows)
+            shares = rng.uniform(*_ROW_SHARES, (size, 1)).astype(x.dtype)
+            directions = shares * (rows - discriminants[members])[own]
+            directions += _simplex(discriminants)[members[own]]
+            layers.append(kind.hidden(centre, offsets, directions.T.copy()))
             x = layers[-1].forward(x)[0]
     return layers
 

@@ -6,7 +6,6 @@ also shift every unit's operating point. Each unit starts along a direction in i
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, Self
 
@@ -22,7 +21,7 @@ _TINY = 1e-6  # A floor on spreads, for inputs that do not vary.
 class Units(ABC):
     """A layer's trainable `matrix` and `vector`, which an optimizer moves in place."""
 
-    layer_type: ClassVar[Callable[[Array, Array], Layer]]
+    layer_type: ClassVar[type[Layer]]
 
     matrix: Array
     vector: Array
@@ -60,7 +59,7 @@ class Units(ABC):
 
     def freeze(self) -> Layer:
         """The layer as it is now."""
-        return type(self).layer_type(*self.arguments())
+        return self.layer_type(*self.arguments())
 
 
 class RotationUnits(Units):

@@ -1,0 +1,104 @@
+import copy
+import dataclasses
+import itertools
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from qrbm_compile.errors import QRBMError
+from qrbm_compile.ir import Network, ProductLayer, RotationLayer, scale_inputs
+from tests.oracles import random_product, random_rotation
+
+inputs = st.sampled_from([0, 0.5, 1]) | st.floats(0, 1)
+angles = st.sampled_from([0, np.pi, -np.pi / 2]) | st.floats(-7, 7)
+
+
+@given(arrays(float, 4, elements=inputs), arrays(float, (5, 3), elements=angles))
+def test_a_rotation_layer_averages_over_its_visibles(x, values):
+    weights, bias = values[:4], values[4]
+    expected = sum(
+        np.where(v, x, 1 - x).prod() * (1 + np.sin(bias + np.array(v) @ weights)) / 2
+        for v in itertools.product([0, 1], repeat=4)
+    )
+    np.testing.assert_allclose(
+        RotationLayer(weights, bias).probabilities(x), [expected], atol=1e-12
+    )
+
+
+@given(arrays(float, 4, elements=inputs), arrays(float, (4, 4), elements=angles))
+def test_a_product_layer_multiplies_its_visibles(x, values):
+    scale, thetas = values[:, 0], values[:, 1:]
+    expected = (np.sin((scale * np.arcsin(x**0.5))[:, None] + thetas) ** 2).prod(axis=0)
+    np.testing.assert_allclose(ProductLayer(thetas, scale).probabilities(x), [expected], atol=1e-12)
+
+
+def test_a_network_chains_layers_of_either_kind_over_any_number_of_rows():
+    first, second = random_rotation(2, 3000), random_product(3000, 1)
+    second = ProductLayer(np.pi / 2 + second.angles / 100, 0.01)
+    network = Network([first, second])
+    X = np.random.default_rng(0).random((1500, 2))  # More than one block.
+    assert network.sizes == (2, 3000, 1)
+    np.testing.assert_allclose(
+        network.probabilities(X), second.probabilities(first.probabilities(X))
+    )
+    assert network.probabilities(X[:0]).shape == (0, 1)
+
+
+def test_layers_are_frozen_values():
+    weights = np.ones((2, 3))
+    layer = RotationLayer(weights, [0, 1, 2])
+    weights[0, 0] = 5
+    twin = RotationLayer([[1, 1, 1]] * 2, [0, 1, 2])
+    assert len({Network([layer]), Network([twin])}) == 1
+    assert layer != RotationLayer(weights, [0, 1, 2])
+    assert RotationLayer([[1]], [1]) != ProductLayer([[1]], [1])
+    assert not copy.deepcopy(layer).weights.flags.writeable
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        layer.bias = np.zeros(3)
+    assert repr(Network([layer])) == "Network([RotationLayer(2×3)])"
+    assert ProductLayer(weights, 0.5).scale.tolist() == [0.5, 0.5]
+
+
+LAYER = RotationLayer(np.ones((2, 3)), np.zeros(3))
+
+
+@pytest.mark.parametrize(
+    ("mistake", "message"),
+    [
+        (lambda: RotationLayer([1, 2], [0]), r"weights must have shape .* not \(2,\)"),
+        (lambda: RotationLayer(np.ones((0, 1)), [0]), "at least 1"),
+        (lambda: RotationLayer([[1, 2]], [0]), r"bias must have shape \(2,\)"),
+        (lambda: RotationLayer([[1, np.nan]], [0, 0]), r"found nan at \[0, 1\]"),
+        (lambda: RotationLayer([[1j]], [0]), "not complex"),
+        (lambda: RotationLayer([["1"]], [0]), "not text"),
+        (lambda: RotationLayer([[1], [1, 2]], [0]), "differ in length"),
+        (lambda: ProductLayer([[1]], [1, 2]), r"scale must have shape \(1,\)"),
+        (lambda: ProductLayer([[1]], np.inf), "scale must be finite"),
+        (lambda: ProductLayer(np.ones((70_000, 1))), "too large"),
+        (lambda: Network([]), "one or more"),
+        (lambda: Network(LAYER), "a list"),
+        (lambda: Network([LAYER, LAYER]), "3 outputs, but layer 2 takes 2"),
+        (lambda: LAYER.probabilities([0, 1, 1]), r"shape \(rows, 2\)"),
+        (lambda: LAYER.probabilities([[0, 1], [1.5, 0]]), r"\[0, 1\], but found 1.5 at \[1, 0\]"),
+    ],
+)
+def test_mistakes_are_named(mistake, message):
+    with pytest.raises(QRBMError, match=message):
+        mistake()
+
+
+def test_scaling_clips_and_leaves_the_features_alone():
+    X = np.array([[-1.0, 15], [1, 40]])
+    assert scale_inputs(X, np.array([0, 10]), np.array([4, 20])).tolist() == [[0, 0.5], [0.25, 1]]
+    assert X.tolist() == [[-1, 15], [1, 40]]
+
+
+def test_importing_the_ir_loads_no_heavy_library():
+    code = "import sys, qrbm_compile.ir; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"cirq", "numba", "scipy", "sklearn"} & set(loaded)

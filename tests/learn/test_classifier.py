@@ -1,0 +1,170 @@
+import joblib
+import numpy as np
+import pytest
+from sklearn.datasets import load_iris, load_wine, make_blobs, make_moons
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+from qrbm_compile.errors import QRBMError
+from qrbm_compile.learn.classifier import QRBMClassifier
+from qrbm_compile.learn.features import BandEnergies, SpectralMagnitudes
+from qrbm_compile.learn.gearbox import simulate_gearbox
+
+IRIS = load_iris(return_X_y=True)
+both_neurons = pytest.mark.parametrize("neuron", ["rotation", "product"])
+
+
+@pytest.mark.parametrize("options", [{}, {"hidden_layer_sizes": (4,), "neuron": "product"}])
+def test_it_is_a_scikit_learn_estimator(options):
+    results = check_estimator(QRBMClassifier(max_iter=10, **options), on_skip=None)
+    assert sum(result["status"] == "passed" for result in results) > 40
+
+
+def test_it_is_tuned_in_a_pipeline_from_several_threads():
+    pipeline = make_pipeline(BandEnergies(), QRBMClassifier(max_iter=50))
+    grid = {"bandenergies__bands": [1, 16], "qrbmclassifier__neuron": ["rotation", "product"]}
+    with joblib.parallel_config("threading"):
+        search = GridSearchCV(pipeline, grid, cv=2, n_jobs=2).fit(*simulate_gearbox(20))
+    assert search.best_params_["bandenergies__bands"] == 16
+    assert search.score(*simulate_gearbox(30, seed=1)) > 0.9
+
+
+@both_neurons
+@pytest.mark.parametrize("hidden", [(), (8,), (6, 6)])
+def test_it_learns_and_predicts_its_network_s_largest_output(neuron, hidden):
+    X, y = load_wine(return_X_y=True)
+    model = QRBMClassifier(hidden, neuron).fit(X[::2], y[::2])
+    assert model.score(X[1::2], y[1::2]) > 0.92
+    assert model.loss_curve_[-1] < model.loss_curve_[0]
+    assert model.network_.sizes == (13, *hidden, 3)
+    inputs = np.clip((X - model.input_low_) / (model.input_high_ - model.input_low_), 0, 1)
+    assert np.array_equal(model.predict(X), model.network_.probabilities(inputs).argmax(axis=1))
+
+
+def test_a_hidden_layer_learns_what_no_line_separates():
+    X, y = make_moons(400, noise=0.1, random_state=0)
+    model = QRBMClassifier(8, "product", for_hardware=False).fit(X[:200], y[:200])
+    assert model.score(X[200:], y[200:]) > 0.96
+
+
+@both_neurons
+def test_the_paper_s_training_lowers_the_squared_error_until_it_is_tolerated(neuron):
+    X, y = IRIS
+    calls = []
+    model = QRBMClassifier(neuron=neuron, loss="squared_error", solver="gd", tol=0.2)
+    curve = model.fit(X, y, progress=lambda *call: calls.append(call)).loss_curve_
+    assert (np.diff(curve) < 0).all()
+    assert curve[-1] <= 0.2 < curve[-2]
+    errors = model.network_outputs(X) - np.eye(3)[y]
+    assert (errors**2).sum(axis=1).mean() / 2 == pytest.approx(curve[-1], abs=1e-5)
+    assert (calls[0], calls[-1]) == ((1, 300), (model.n_iter_, model.n_iter_))
+
+
+def test_large_data_trains_in_batches_even_when_sorted_by_class():
+    X, y = make_blobs(6000, centers=[[0, 0], [4, 0], [0, 4]], shuffle=False, random_state=0)
+    model = QRBMClassifier(max_iter=5).fit(X, y)
+    assert model.loss_curve_[-1] < model.loss_curve_[0]
+    assert model.score(X, y) > 0.95
+
+
+def test_the_seed_decides_the_network():
+    first, again, other = (
+        QRBMClassifier(4, max_iter=5, random_state=seed).fit(*IRIS).network_ for seed in (1, 1, 2)
+    )
+    assert first == again != other
+
+
+@both_neurons
+def test_units_outliers_and_constant_features_do_not_matter(neuron):
+    X, y = IRIS
+    awkward = np.column_stack([X * [1e-12, 1, 1e12, 1] + [0, 1e9, 0, 0], np.full(len(X), 1e20)])
+    awkward[0, 3] = -1e6
+    assert QRBMClassifier(neuron=neuron).fit(awkward, y).score(awkward, y) > 0.93
+    blank = QRBMClassifier(3, neuron, max_iter=5).fit(np.zeros((4, 2)), [0, 0, 0, 1])
+    assert np.isfinite(blank.predict_proba([[1, 2]])).all()
+
+
+def test_training_for_hardware_withstands_noisy_hidden_units():
+    signals, y = simulate_gearbox(120)
+    X = BandEnergies(8).fit_transform(signals)
+
+    def noisy_accuracy(**options):
+        """Over 20 devices, which damp every unit by a fifth and give it a bias of its own."""
+        model = QRBMClassifier(8, "product", **options).fit(X[:80], y[:80])
+        rng, scores = np.random.default_rng(0), []
+        for _ in range(20):
+            x = model.network_inputs(X[80:])
+            for layer in model.network_.layers:
+                bias = rng.normal(0, 0.02, layer.shape[1])
+                x = rng.binomial(1000, 0.1 + bias + 0.8 * layer.probabilities(x)) / 1000
+            scores.append((model.classes_[x.argmax(axis=1)] == y[80:]).mean())
+        return np.mean(scores)
+
+    assert noisy_accuracy() > max(0.9, noisy_accuracy(for_hardware=False) + 0.01)
+
+
+def test_it_predicts_through_compiled_circuits():
+    X, y = IRIS
+    model = QRBMClassifier().fit(X, y)
+    exact = model.network_outputs(X[::25])
+    model.set_params(backend="simulator", shots=4000)
+    assert 0 < abs(model.network_outputs(X[::25]) - exact).max() < 0.04
+    assert np.array_equal(model.predict(X[::25]), y[::25])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"neuron": "relu"}, "neuron must be one of 'rotation', 'product'"),
+        ({"loss": "hinge"}, "loss must be one of"),
+        ({"solver": ["adam"]}, "solver must be one of"),
+        ({"hidden_layer_sizes": (4, 0)}, "hidden layer's size"),
+        ({"hidden_layer_sizes": "8"}, "hidden layer's size"),
+        ({"hidden_layer_sizes": (60_000, 60_000)}, "too large"),
+        ({"hidden_layer_sizes": (2,) * 99}, "number of hidden layers"),
+        ({"learning_rate": -1}, "learning_rate must be"),
+        ({"sharpness": np.nan}, "sharpness must be"),
+        ({"max_iter": 2.5}, "max_iter must be"),
+        ({"batch_size": 0}, "batch_size must be"),
+        ({"tol": None}, "tol must be"),
+        ({"for_hardware": "no"}, "for_hardware must be"),
+        ({"random_state": -1}, "seed must be"),
+    ],
+)
+def test_bad_options_are_named(options, message):
+    with pytest.raises(QRBMError, match=message):
+        QRBMClassifier(**options).fit(*IRIS)
+
+
+@pytest.mark.parametrize(
+    ("X", "y", "message"),
+    [([[0], [1]], ["a", "a"], "one class: a"), ([[0], [np.nan]], [0, 1], "NaN")],
+)
+def test_bad_data_is_named(X, y, message):
+    with pytest.raises(QRBMError, match=message):
+        QRBMClassifier().fit(X, y)
+
+
+@pytest.fixture
+def real_score(gearbox_data):
+    train, test = (np.load(gearbox_data / f"phm09_spur_{part}.npz") for part in ("train", "test"))
+
+    def score(*steps):
+        pipeline = make_pipeline(*steps).fit(train["signals"], train["labels"])
+        return pipeline.score(test["signals"], test["labels"])
+
+    return score
+
+
+@both_neurons
+def test_sixteen_bands_classify_a_real_gearbox(real_score, neuron):
+    assert real_score(BandEnergies(16), QRBMClassifier(neuron=neuron)) >= 0.95
+
+
+@pytest.mark.parametrize(("hidden", "margin"), [((1800,), 0.02), ((1800, 1024, 800, 400), 0.05)])
+def test_the_paper_s_networks_keep_up_with_logistic_regression(real_score, hidden, margin):
+    baseline = real_score(SpectralMagnitudes(), StandardScaler(), LogisticRegression())
+    assert real_score(SpectralMagnitudes(), QRBMClassifier(hidden, "product")) >= baseline - margin
