@@ -43,7 +43,9 @@ class Counts:
         joint = [gate for gate in template.gates if len(gate.wires) > 1]
         for gate in joint:
             depth.update(dict.fromkeys(gate.wires, 1 + max(depth[wire] for wire in gate.wires)))
-        kinds = Counter(_gate_name(gate, native) for gate in template.gates)
+        kinds: Counter[str] = Counter()
+        for (name, width), count in Counter((g.name, len(g.wires)) for g in template.gates).items():
+            kinds[_gate_name(name, width, native if template.moments else None)] += count
         if template.moments and (empty := max(template.moments) + 1 - len(set(template.moments))):
             kinds["PhasedXZ"] += empty  # Each holds an idle pulse.
         deepest, cost = max(depth.values(), default=0), sum(map(_cost, joint))
@@ -297,13 +299,10 @@ def _totals(part: Report | LayerReport) -> str:
     )
 
 
-def _gate_name(gate: Gate, native: str) -> str:
-    if gate.local is not None:
-        return "PhasedXZ"
-    if gate.name == "native":
-        return _GATE_NAMES[native]
-    controls = len(gate.wires) - 1
-    name = ("C" * controls if controls < 3 else f"C{controls}") + gate.name.capitalize()
+def _gate_name(name: str, width: int, native: str | None) -> str:
+    if native:
+        return "PhasedXZ" if width == 1 else _GATE_NAMES[native]
+    name = ("C" * (width - 1) if width <= 3 else "Cⁿ") + name.capitalize()
     return _CONTROLLED_NAMES.get(name, name)
 
 

@@ -20,7 +20,7 @@ def joint(circuit):
 
 def kind_of(gate):
     if isinstance(gate, cirq.ControlledGate):
-        return {1: "CRy", 2: "CCRy", 3: "C3Ry"}[gate.num_controls()]
+        return {1: "CRy", 2: "CCRy", 3: "CⁿRy"}[gate.num_controls()]
     if isinstance(gate, cirq.Ry | cirq.PhasedXZGate):
         return type(gate).__name__.removesuffix("Gate")
     return {"TOFFOLI": "Toffoli", "ISWAP**0.5": "√iSWAP"}.get(str(gate), str(gate))

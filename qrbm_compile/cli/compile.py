@@ -53,7 +53,7 @@ def compile(
     channel: ChannelOption = None,
     overwrite: OverwriteOption = False,
 ) -> None:
-    """Compile MODEL and write its circuits, with a manifest that explains them.
+    """Write the circuits of MODEL to a folder, with a manifest.
 
     With --input the circuits are ready to run. Without, they are templates with symbols.
     """
@@ -80,7 +80,7 @@ def compile(
         qubits=qubits,
         exclude=exclude or (),
     )
-    with progress_bar("Tiles") as progress:
+    with progress_bar("Circuits") as progress:
         files = export(
             compiled,
             output,

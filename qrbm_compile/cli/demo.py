@@ -22,10 +22,10 @@ _NEURONS = {"product": "The paper's neuron", "rotation": "Our RBM-shaped neuron"
 def demo(
     rows: Annotated[
         int, Option(min=1, max=TEST_WINDOWS, help="Test windows to run on the noisy machine.")
-    ] = 24,
+    ] = 60,
     seed: SeedOption = 0,
 ) -> None:
-    """Train on a simulated gearbox, compile for Willow and run with noise. Needs no files."""
+    """Train, compile and run on a simulated gearbox. It needs no files."""
     from qrbm_compile.learn import gearbox
     from qrbm_compile.learn.dataset import Dataset
 

@@ -62,7 +62,7 @@ def inspect(
     overwrite: OverwriteOption = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Show qubits, gates, depth, duration and estimated error, by layer and by stage."""
+    """Show what a model costs on a chip. That is qubits, gates, depth, duration and error."""
     network = _network(subject, neuron, boltzmann=boltzmann, tolerance=tolerance)
     if circuit and as_json and not plot:
         raise QRBMError("With --json, a circuit needs a file: add --plot FILE.svg or FILE.txt.")

@@ -139,10 +139,10 @@ def run(
         result.save(output, overwrite=overwrite, **extra)
         if result.shots and result.layers[0].packed is None:
             stderr.print(f"{output} has no raw samples, as there were too many to keep.")
-    (print_json if as_json else _print_text)(fields)
     if plot:
         figure = figures.result_figure(model, X[chosen], result, confusion=fields.get("confusion"))
         figures.save_figure(figure, plot, overwrite=overwrite)
+    (print_json if as_json else _print_text)(fields)
 
 
 def check_result_path(output: Path | None, overwrite: bool, *inputs: Path) -> None:

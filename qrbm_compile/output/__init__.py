@@ -1,0 +1,1 @@
+"""What comes out of a program: reports in words, circuit files and pictures."""

@@ -49,10 +49,11 @@ def draw_chip(axes: Axes, template: TemplateReport, target: Target) -> None:
 
     used = np.isin(list(graph), native.wires)
     axes.scatter(
-        *points.T,
+        points[:, 0],
+        points[:, 1],
         s=(np.where(used, 1, 0.45) * diameter) ** 2,
         c=_colours(axes, "readout", coloured * figures.readout_error.mean(axis=1)[list(graph)]),
-        edgecolors=np.where(used, "black", "0.6"),
+        edgecolors=np.where(used, "black", "0.6").tolist(),
         linewidths=0.8,
         zorder=2,
     )

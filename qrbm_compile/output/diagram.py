@@ -14,10 +14,7 @@ SUFFIXES = ".svg", ".txt"
 
 def circuit_text(group: TileGroup, stage: Stage = "native", *, width: int | None = None) -> str:
     """The diagram, cut between gates into bands of about `width` characters."""
-    circuit = _drawable(group, stage)
-    # Visibles, hidden units, assistants: the order in which a template numbers its wires.
-    template, qubits = group.stages.at(stage)
-    diagram = circuit.to_text_diagram(qubit_order=[qubits[wire] for wire in template.wires])
+    diagram = _drawer(group, stage).render(horizontal_spacing=3)
     length = max(map(len, diagram.splitlines()))
     lines = [line.ljust(length) for line in diagram.splitlines()]
     gaps = [at for at, column in enumerate(zip(*lines, strict=True)) if set(column) <= set("─ ")]
@@ -33,9 +30,9 @@ def circuit_text(group: TileGroup, stage: Stage = "native", *, width: int | None
 
 
 def circuit_svg(group: TileGroup, stage: Stage = "native") -> str:
-    from cirq.contrib.svg import circuit_to_svg
+    from cirq.contrib.svg.svg import tdd_to_svg
 
-    return circuit_to_svg(_drawable(group, stage))
+    return tdd_to_svg(_drawer(group, stage)).replace("<svg", '<svg style="background: white"', 1)
 
 
 def save_circuit(
@@ -49,10 +46,12 @@ def save_circuit(
         draft.write_text(drawing + "\n", encoding="utf-8")
 
 
-def _drawable(group: TileGroup, stage: Stage) -> cirq.Circuit:
-    if (gates := len(group.stages.at(stage)[0].gates)) > MAX_GATES:
+def _drawer(group: TileGroup, stage: Stage) -> cirq.TextDiagramDrawer:
+    template, qubits = group.stages.at(stage)
+    if (gates := len(template.gates)) > MAX_GATES:
         raise QRBMError(
             f"The {stage} circuit has {gates:,} gates, and a drawing holds {MAX_GATES:,}. "
             "Draw a smaller shape, or lower max_qubits."
         )
-    return group.circuit(stage)
+    order = [qubits[wire] for wire in template.wires]  # Visibles first, where Cirq sorts by name.
+    return group.circuit(stage).to_text_diagram_drawer(qubit_order=order)

@@ -1,6 +1,6 @@
 """A program as a folder of files that other tools run: circuits, or templates with sweeps."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -54,7 +54,7 @@ def export(
         shots: The repetitions in a "proto" sweep.
         classes: The names of the last layer's units, for the manifest.
         overwrite: Replace a folder that holds nothing but an earlier export.
-        progress: Is called with the tiles written so far and their total.
+        progress: Is called with the circuits written so far and their total.
     """
     format = choose(format, FORMATS, "format")
     sweep = sweep or FORMATS[format].circuits is None
@@ -65,8 +65,8 @@ def export(
     check_folder(folder, overwrite=overwrite)
     with atomic(folder, overwrite=overwrite) as draft:
         draft.mkdir()
-        tiles = sum(len(group) for layer in program.layers for group in layer.groups)
-        writer = _Writer(draft, FORMATS[format], stage, rows, sweep, shots, tiles, progress)
+        total = max(rows, 1) * sum(len(group) for layer in program.layers for group in layer.groups)
+        writer = _Writer(draft, FORMATS[format], stage, rows, sweep, shots, total, progress)
         layers = []
         for number, (layer, inputs) in enumerate(program.exact_inputs(X), start=1):
             layers.append(manifest.layer_entry(number, layer, has_rows=rows > 0))
@@ -169,18 +169,15 @@ class _Writer:
         self.templates.append(origin | manifest.template_entry(group, self.stage))
         self.tiles += (origin | entry for entry in manifest.tile_entries(group))
         circuit, symbols = group.circuit(self.stage), group.symbols(self.stage)
-        written: list[Entry] = []
+        written: Iterable[Entry]
         if self.rows and not self.sweep:
-            written += self._circuits(name, group, circuit, X)
+            written = self._circuits(name, group, circuit, X)
         else:
-            template = self.format.template(circuit, symbols)
-            written.append(self._write(name, template, content="template"))
-            written += self._sweeps(name, group, X) if self.rows else [self._values(name, group)]
-        self.files += (
-            entry | origin | {"exact_inputs": layer["exact_inputs"] and not bare}
-            for entry in written
-            for bare in [entry["content"] == "template"]
-        )
+            template = self._write(name, self.format.template(circuit, symbols), content="template")
+            self.files.append(template | origin | {"exact_inputs": False})
+            written = self._sweeps(name, group, X) if self.rows else [self._values(name, group)]
+        origin["exact_inputs"] = layer["exact_inputs"]
+        self.files += (entry | origin for entry in written)
 
     def _circuits(
         self, name: str, group: TileGroup, circuit: cirq.Circuit, X: ArrayLike | None
@@ -219,9 +216,10 @@ class _Writer:
         most = max(1, SWEEP_VALUES // len(group.symbols(self.stage)))
         batches = [None] if X is None else np.split(X, range(most, self.rows, most))
         for tile in group:
-            self._tick()
             for batch in batches:
-                yield from tile.values(batch, self.stage)
+                for values in tile.values(batch, self.stage):
+                    self._tick()
+                    yield values
 
     def _write(self, stem: str, data: bytes, **facts: object) -> Entry:
         (self.folder / (stem + self.format.suffix)).write_bytes(data)

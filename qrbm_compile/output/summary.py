@@ -114,7 +114,7 @@ def as_text(blocks: Iterable[Block]) -> str:
 
 
 def as_html(blocks: Iterable[Block]) -> str:
-    parts = []
+    parts: list[str] = []
     for block in blocks:
         if isinstance(block, Table):
             rows = (_html_row("td", row, block.align) for row in block.rows)
