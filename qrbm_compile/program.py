@@ -50,7 +50,7 @@ def compile(
     _check_options(network, max_qubits, tolerance)
     target = load_target(target).without(exclude)
     target = target if qubits is None else target.restricted_to(qubits)
-    chip = Chip(target, max_qubits)
+    chip = Chip(target)
     known: dict[object, Stages] = {}
 
     def compile_shape(piece: AnyKind) -> Stages:
@@ -63,7 +63,8 @@ def compile(
 
     def compile_layer(source: Layer | BoltzmannMachine) -> CompiledLayer:
         kind = decompose(source, tolerance=tolerance)
-        groups = (TileGroup(compile_shape(g.example(kind)), kind, g) for g in tile(kind, chip))
+        grids = tile(kind, chip, max_qubits)
+        groups = (TileGroup(compile_shape(grid.example(kind)), kind, grid) for grid in grids)
         return CompiledLayer(kind, tuple(groups))
 
     return Program(network, target, tuple(map(compile_layer, _sources(network))))

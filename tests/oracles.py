@@ -52,3 +52,20 @@ def random_product(n, m, seed=0):
 def random_machine(n, m, seed=0, spread=1.0):
     rng = np.random.default_rng(seed)
     return BoltzmannMachine(*(rng.normal(0, spread, shape) for shape in ((n, m), n, m)))
+
+
+def two_qubit_gates(circuit):
+    return sum(len(operation.qubits) == 2 for operation in circuit[:-1].all_operations())
+
+
+def assert_fits(circuit, target):
+    """The circuit is native, alternates its moments, and keeps to the target's couplers."""
+    graph = target.graph
+    for index, moment in enumerate(circuit[:-1]):
+        assert moment.operations
+        for operation in moment:
+            if index % 2:
+                assert operation.gate == target.two_qubit_gate
+                assert graph.has_edge(*operation.qubits)
+            else:
+                assert isinstance(operation.gate, cirq.PhasedXZGate)

@@ -1,7 +1,7 @@
-"""A target as placement and routing see it: a price on every coupler, and room to work in."""
+"""A target as placement and routing see it: a price on every coupler."""
 
 from collections import deque
-from collections.abc import Callable, Container
+from collections.abc import Container
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,6 @@ import numpy as np
 from qrbm_compile.ir.arrays import Floats
 from qrbm_compile.target import Target
 
-MAX_CIRCUIT_QUBITS = 1024
 NEARLY_DEAD = 5.0  # Times worse than the chip's median.
 # The harm to the outputs beside that of a coupler's error, as on the noisy virtual machine.
 QUBIT_WEIGHT = 1.5  # It stands for the pulses and the waiting around each gate.
@@ -23,10 +22,9 @@ class Chip:
     part costs as much as the many ordinary gates that it is worth.
     """
 
-    def __init__(self, target: Target, max_qubits: int | None = None) -> None:
+    def __init__(self, target: Target, *, sound: bool = False) -> None:
         self.target = target
         self.size = len(target.qubits)
-        self.limit = min(max_qubits or self.size, MAX_CIRCUIT_QUBITS)
         figures = target.calibration
         self.readout: Floats = READOUT_WEIGHT * figures.readout_error.mean(axis=1)
         decay = figures.one_qubit_ns * (1 / figures.t1_ns + 1 / figures.tphi_ns) / 2
@@ -36,24 +34,41 @@ class Chip:
         faults = np.maximum(_fault(self.readout), _fault(1 / figures.t1_ns))
         fault = np.maximum(_fault(figures.coupler_error), np.maximum(faults[a], faults[b]))
         error = figures.coupler_error + figures.coupler_theta**2 / 2 + own[a] + own[b]
-        self.price: Floats = np.zeros((self.size, self.size))  # 0 where there is no coupler.
-        self.price[a, b] = self.price[b, a] = 1 + error + fault
+        prices = 1 + error + fault
+        self._flawless = sound or not fault.any()
 
+        self.price: Floats = np.zeros((self.size, self.size))  # 0 where there is no coupler.
         self.neighbours: list[list[int]] = [[] for _ in range(self.size)]  # The best first.
-        for index in np.argsort(self.price[a, b], kind="stable").tolist():
-            one, other = target.couplers[index]
+        usable = np.argsort(prices, kind="stable")[: (fault == 0).sum() if sound else None]
+        a, b = a[usable], b[usable]
+        self.price[a, b] = self.price[b, a] = prices[usable]
+        self.complete = len(usable) == self.size * (self.size - 1) // 2
+        for one, other in zip(a.tolist(), b.tolist(), strict=True):
             self.neighbours[one].append(other)
             self.neighbours[other].append(one)
 
     @cached_property
-    def pieces(self) -> list[list[int]]:
-        """The connected parts, the largest first."""
-        return self._pieces(lambda a, b: True)
+    def sound(self) -> "Chip":
+        """The chip without its nearly dead parts."""
+        return self if self._flawless else Chip(self.target, sound=True)
 
     @cached_property
-    def sound_size(self) -> int:
-        """The size of the largest part that needs nothing nearly dead."""
-        return len(self._pieces(lambda a, b: self.price[a, b] < NEARLY_DEAD)[0])
+    def pieces(self) -> list[list[int]]:
+        """The connected parts, the largest first."""
+        unseen = set(range(self.size))
+        pieces = []
+        while unseen:
+            piece = [unseen.pop()]
+            for qubit in piece:
+                reached = [near for near in self.neighbours[qubit] if near in unseen]
+                unseen.difference_update(reached)
+                piece += reached
+            pieces.append(piece)
+        return sorted(pieces, key=len, reverse=True)
+
+    def starts(self, qubits: int) -> list[int]:
+        """The qubits from which that many can be reached, or else the largest piece."""
+        return [q for piece in self.pieces if len(piece) >= qubits for q in piece] or self.pieces[0]
 
     def way(self, start: int, ends: Container[int], through: Container[int]) -> list[int]:
         """A shortest path from `start` to one of `ends`, whose inner qubits are in `through`."""
@@ -67,18 +82,6 @@ class Chip:
                 if qubit in through and qubit not in seen:
                     seen.add(qubit)
                     ways.append([*way, qubit])
-
-    def _pieces(self, joins: Callable[[int, int], bool]) -> list[list[int]]:
-        unseen = set(range(self.size))
-        pieces = []
-        while unseen:
-            piece = [unseen.pop()]
-            for qubit in piece:
-                reached = [q for q in self.neighbours[qubit] if q in unseen and joins(qubit, q)]
-                unseen.difference_update(reached)
-                piece += reached
-            pieces.append(piece)
-        return sorted(pieces, key=len, reverse=True)
 
 
 def _fault(rates: Floats) -> Floats:

@@ -6,6 +6,8 @@ from math import exp
 from qrbm_compile.passes.template import Template
 from qrbm_compile.target import Target
 
+HARM = 0.5  # The contrast that a fault within its reach costs a unit, on the virtual machine.
+
 
 @dataclass(frozen=True)
 class Budget:
@@ -52,6 +54,3 @@ def estimate(native: Template, target: Target) -> Budget:
     readout = float(figures.readout_error[list(native.measured)].mean(axis=1).sum())
     signal = exp(-(HARM * felt + 2 * readout) / len(native.measured))
     return Budget(gates, idling, readout, signal, end + figures.readout_ns)
-
-
-HARM = 0.5

@@ -29,7 +29,7 @@ class Local:
 
 IDENTITY = Local(np.eye(2, dtype=complex))
 HADAMARD = Local(np.array([[1, 1], [1, -1]], dtype=complex) / np.sqrt(2))
-PAULI_Z = Local(np.diag([1, -1 + 0j]))
+PHASE = Local(np.diag([1, 1j]))
 RY = Local(IDENTITY.fixed, np.array([[0, -1], [1, 0]], dtype=complex))
 
 

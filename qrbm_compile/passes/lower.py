@@ -17,9 +17,9 @@ from functools import cache
 from typing import NamedTuple
 
 import cirq
-import cirq_google
+from cirq_google import SYC
 
-from qrbm_compile.passes.local import HADAMARD, IDENTITY, PAULI_Z, RY, Local, merge
+from qrbm_compile.passes.local import HADAMARD, IDENTITY, PHASE, RY, Local, merge
 from qrbm_compile.passes.template import Gate, Template
 from qrbm_compile.target import GateName
 
@@ -61,7 +61,7 @@ def lower(routed: Template, native: GateName) -> Template:
         before = (IDENTITY, meets) if cnots == 1 else (meets, IDENTITY)
         add("early", a, merge(waiting[a], before[0]))
         add("early", b, merge(waiting[b], before[1]))
-        *layers, closing = _block(native, meets=cnots < 3, swaps=cnots > 1)
+        *layers, closing = _blocks(native)[cnots - 1]
         for on_a, on_b in layers:
             add("local", a, on_a)
             add("local", b, on_b)
@@ -86,30 +86,32 @@ def _runs(gates: tuple[Gate, ...]) -> list[tuple[Gate, int]]:
 
 
 @cache
-def _block(native: GateName, *, meets: bool, swaps: bool) -> Block:
-    """A CZ if the wires meet, and then a SWAP if they swap."""
+def _blocks(native: GateName) -> tuple[Block, Block, Block]:
+    """CZ, then CZ followed by SWAP, then SWAP."""
+    i, h, s = IDENTITY, HADAMARD, PHASE
+    z = merge(s, s)
+    x, s_dagger = merge(merge(h, z), h), merge(z, s)
     if native == "cz":
-        both, one = (HADAMARD, HADAMARD), (IDENTITY, HADAMARD)
-        if not swaps:
-            return [(IDENTITY, IDENTITY)] * 2
-        if not meets:
-            return [one, both, both, one]
-        # A Z around the second CZ reverses the coupler's stray exchange, which cancels in part.
-        return [both, (merge(HADAMARD, PAULI_Z), HADAMARD), (merge(PAULI_Z, HADAMARD), HADAMARD)]
-    a, b = cirq.LineQubit.range(2)
+        # The Z around a pass's second CZ reverses the coupler's stray exchange, which echoes it.
+        passing = [(h, h), (merge(h, z), h), (merge(z, h), h)]
+        return [(i, i), (i, i)], passing, [(i, h), (h, h), (h, h), (i, h)]
     if native == "sqrt_iswap":
-        wanted = cirq.Circuit(cirq.CZ(a, b) ** meets, cirq.SWAP(a, b) ** swaps).unitary()
-        operations = list(cirq.two_qubit_matrix_to_sqrt_iswap_operations(a, b, wanted))
-    else:
-        # Two SYC make any of these controlled phases, and SWAP = SYC · (S ⊗ S) · CZ^(−5/6).
-        phase, syc = cirq.CZPowGate(exponent=meets - swaps * 5 / 6), cirq_google.SYC
-        operations = [*cirq.decompose_cphase_into_two_fsim(phase, fsim_gate=syc, qubits=(a, b))]
-        operations += [cirq.S(a), cirq.S(b), syc(a, b)] * swaps
+        # √iSWAP is exp(iπ(XX + YY)/8). An X reverses its YY, and `cycle` permutes X, Y and Z.
+        touch, cycle = [(h, h), (x, i), (merge(merge(x, h), s), merge(h, s))], merge(h, s)
+        return touch, [(i, i), (i, i), (s_dagger, s_dagger)], [(i, i), *[(cycle, cycle)] * 3]
+    # SWAP = (S ⊗ S) · SYC · CZ^(−5/6).
+    return _from_syc(1), [*_from_syc(1 / 6), (s, s)], [*_from_syc(-5 / 6), (s, s)]
+
+
+def _from_syc(exponent: float) -> Block:
+    """CZ to a power, from two Sycamore gates."""
+    a, b = cirq.LineQubit.range(2)
+    phase = cirq.CZPowGate(exponent=exponent)
     layers: list[dict[cirq.Qid, Local]] = [{a: IDENTITY, b: IDENTITY}]
-    for operation in operations:
-        if len(operation.qubits) == 2:
+    for step in cirq.decompose_cphase_into_two_fsim(phase, fsim_gate=SYC, qubits=(a, b)):
+        if len(step.qubits) == 2:
             layers.append({a: IDENTITY, b: IDENTITY})
-        elif operation.qubits:
-            (qubit,) = operation.qubits
-            layers[-1][qubit] = merge(layers[-1][qubit], Local(cirq.unitary(operation) + 0j))
+        elif step.qubits:
+            (qubit,) = step.qubits
+            layers[-1][qubit] = merge(layers[-1][qubit], Local(cirq.unitary(step) + 0j))
     return [(layer[a], layer[b]) for layer in layers]

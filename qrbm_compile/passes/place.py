@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qrbm_compile.ir.arrays import Floats
-from qrbm_compile.passes.chip import NEARLY_DEAD, Chip
+from qrbm_compile.passes.chip import Chip
 from qrbm_compile.passes.lower import COSTS
 
 Rows = NDArray[np.int_]  # Candidates for the qubit at each place, the cheapest first.
@@ -50,8 +50,7 @@ def place(chip: Chip, traffic: Traffic) -> Rows:
 def find_paths(chip: Chip, traffic: Traffic) -> Rows:
     """The cheapest paths found, or the longest if none has a qubit for every place."""
     length = len(traffic.gates)
-    starts = [q for piece in chip.pieces if len(piece) >= length for q in piece] or chip.pieces[0]
-    paths = _search(chip, traffic, np.array(starts))
+    paths = _search(chip, traffic, np.array(chip.starts(length)))
     if paths.shape[1] == length:
         return paths
     return np.array([_lengthen(chip, paths[0].tolist(), length)])
@@ -84,27 +83,37 @@ def _search(chip: Chip, traffic: Traffic, starts: NDArray[np.int_]) -> Rows:
             parent, qubit, cost = parent[best], qubit[best], cost[best]
         paths, free = np.column_stack([paths[parent], qubit]), free[parent]
         free[np.arange(len(paths)), qubit] = False
-    return paths[cost.argsort()]
+    return np.asarray(paths[cost.argsort()])
 
 
 def _lengthen(chip: Chip, path: list[int], length: int) -> list[int]:
-    """Grow a stuck path at either end, re-hooking the end to get it out of corners (Pósa)."""
+    """Grow a stuck path by detours, and re-hook its ends to get them out of corners (Pósa)."""
     choices = Random(0)
-    taken = set(path)
-    tries = 0
-    while len(path) < length and tries < _REHOOKS * len(path):
-        near = chip.neighbours[path[-1]]
-        if free := [q for q in near if q not in taken and chip.price[path[-1], q] < NEARLY_DEAD]:
-            path.append(free[0])
-            taken.add(free[0])
-            tries = 0
+    while len(path) < length:
+        if detour := next(_detours(chip, path), None):
+            index, pair = detour
+            path[index:index] = pair
             continue
-        tries += 1
-        hooks = [q for q in near if q in taken and chip.price[path[-1], q] < NEARLY_DEAD]
-        hook = choices.choice([*hooks, None])
-        cut = 0 if hook is None else path.index(hook) + 1
-        path[cut:] = path[cut:][::-1]
-    return path
+        taken = set(path)
+        for _ in range(_REHOOKS * len(path)):
+            near = chip.neighbours[path[-1]]
+            if free := [qubit for qubit in near if qubit not in taken]:
+                path.append(free[0])
+                break
+            hook = choices.choice([*near, None])
+            cut = 0 if hook is None else path.index(hook) + 1
+            path[cut:] = path[cut:][::-1]
+        else:
+            break
+    return path[:length]
+
+
+def _detours(chip: Chip, path: list[int]) -> Iterator[tuple[int, list[int]]]:
+    """Pairs of free qubits that could go between two neighbours of the path."""
+    for index, qubit in _spurs(chip, path):
+        for other in chip.neighbours[qubit] if 0 < index < len(path) else ():
+            if other not in path and path[index] in chip.neighbours[other]:
+                yield index, [qubit, other]
 
 
 def _spurs(chip: Chip, row: list[int]) -> Iterator[tuple[int, int]]:

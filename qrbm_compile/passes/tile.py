@@ -8,6 +8,8 @@ from qrbm_compile.passes.chip import Chip
 from qrbm_compile.passes.decompose import AnyKind
 from qrbm_compile.passes.place import Traffic, find_paths
 
+MAX_CIRCUIT_QUBITS = 1024  # Gates grow with its square.
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -24,8 +26,9 @@ class Grid:
         return kind.piece(next(iter(self.visible.values())), self.units[0], self.parts[0])
 
 
-def tile(kind: AnyKind, chip: Chip) -> list[Grid]:
-    visible, units = map(_slices, kind.shape, kind.tile_shape(_Room(chip)))
+def tile(kind: AnyKind, chip: Chip, max_qubits: int | None) -> list[Grid]:
+    room = _Room(chip, min(max_qubits or MAX_CIRCUIT_QUBITS, MAX_CIRCUIT_QUBITS))
+    visible, units = map(_slices, kind.shape, kind.tile_shape(room))
     parts = tuple(range(kind.parts)) if sum(map(len, visible)) > 1 else (None,)
     return [Grid(rows, tuple(columns.values()), parts) for rows in visible for columns in units]
 
@@ -42,18 +45,19 @@ def _slices(total: int, most: int) -> list[dict[int, slice]]:
 @dataclass(frozen=True)
 class _Room:
     chip: Chip
+    limit: int
 
     @property
     def connected(self) -> int:
-        return min(self.chip.limit, len(self.chip.pieces[0]))
+        return min(self.limit, len(self.chip.pieces[0]))
 
     @property
     def sound(self) -> int:
         if self.connected < 2:
             raise QRBMError(
-                f"A layer needs two coupled qubits, and {self.chip.target.name} has no coupler left."
+                f"A layer needs two coupled qubits, and {self.chip.target.name} has no coupler."
             )
-        return min(self.connected, max(2, self.chip.sound_size))
+        return min(self.connected, max(2, len(self.chip.sound.pieces[0])))
 
     def along_a_path(self, wanted: int) -> int:
-        return len(find_paths(self.chip, Traffic.none(min(wanted, self.sound)))[0])
+        return len(find_paths(self.chip.sound, Traffic.none(min(wanted, self.sound)))[0])

@@ -33,6 +33,7 @@ _GATE_ERROR = "single_qubit_rb_pauli_error_per_gate", "sq_rb_pauli_error"
 _READOUT_ERRORS = ("single_qubit_p00_error", "zero_error"), ("single_qubit_p11_error", "one_error")
 _T1_MICROS = "single_qubit_idle_t1_micros"
 _INCOHERENT_ERROR = "single_qubit_rb_incoherent_error_per_gate"
+_LAYER_NS = 60  # A one-qubit and a two-qubit gate, roughly.
 
 
 def read_processor(processor: str, *, gate: str | None = None) -> Target:
@@ -83,8 +84,12 @@ def _choose_gate(
         raise QRBMError(f"{name} has no {' or '.join(wanted)} gate.")
     if metrics is None:
         return offered[0]
+    # Each gate also brings two pulses, and about three qubits that wait for it.
+    pulse = median(_metric(metrics, *_GATE_ERROR).values() or [0])
+    t1_ns = 1000 * median(_metric(metrics, _T1_MICROS).values() or [math.inf])
+    overhead = 2 * pulse + 3 * _LAYER_NS / max(t1_ns, _LAYER_NS)
     cost = {
-        gate: GATES_PER_WEIGHT[gate] * median(errors.values())
+        gate: GATES_PER_WEIGHT[gate] * (median(errors.values()) + overhead)
         for gate in offered
         if (errors := _metric(metrics, *_COUPLER_ERROR[gate]))
     }

@@ -36,7 +36,7 @@ def noisy_state(target, model):
     [
         ("willow_pink", 105, 182, "cz", 42, 600),
         ("weber", 53, 86, "sqrt_iswap", 32, 4000),
-        ("rainbow", 23, 32, "syc", 32, 4000),
+        ("rainbow", 23, 32, "sqrt_iswap", 32, 4000),
     ],
 )
 def test_builtins_have_the_figures_of_googles_model(

@@ -3,7 +3,9 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from math import ceil
-from typing import ClassVar, Generic, Protocol, Self, TypeVar
+from typing import ClassVar, Generic, Protocol, Self, TypeVar, cast
+
+import numpy as np
 
 from qrbm_compile.ir import BoltzmannMachine, Layer
 from qrbm_compile.ir.arrays import Floats
@@ -85,8 +87,7 @@ class Kind(ABC, Generic[Source]):
 
     def probabilities(self, X: Floats) -> Floats:
         """The exact P(1) of each measured unit."""
-        assert not isinstance(self.source, BoltzmannMachine)
-        return self.source.probabilities(X)
+        return np.asarray(cast(Layer, self.source).probabilities(X))
 
     def rebind(self, source: Source) -> Self:
         """The same templates for other weights."""

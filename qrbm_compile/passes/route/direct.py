@@ -9,7 +9,7 @@ from qrbm_compile.passes.route.moves import Pattern, Route, tidy, touch
 
 
 def direct(pattern: Pattern, chip: Chip) -> Route | None:
-    if len(chip.target.couplers) == chip.size * (chip.size - 1) // 2:
+    if chip.complete:
         # The measured wires get the qubits with the best readout.
         wires = sorted(range(pattern.wires), key=lambda wire: wire not in pattern.measured)
         best = np.argsort(chip.readout + chip.price.mean(axis=1), kind="stable")

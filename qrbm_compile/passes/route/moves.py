@@ -67,6 +67,9 @@ class Route:
             gates[a, b] += times * each
         return gates
 
+    def price(self, chip: Chip) -> float:
+        return sum(gates * chip.price.item(ends) for ends, gates in self.gates(chip).items())
+
 
 def relocate(route: Route, chip: Chip, rows: Rows, *, measured: list[int]) -> Route:
     """Move a route from the first of `rows` to the one where its gates err least."""

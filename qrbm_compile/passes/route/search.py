@@ -13,7 +13,7 @@ from qrbm_compile.passes.chip import Chip
 from qrbm_compile.passes.lower import COSTS
 from qrbm_compile.passes.route.moves import Move, Pattern, Route, swap, tidy
 
-EFFORT = 40_000  # States kept, over all the meetings.
+EFFORT = 20_000  # States kept, over all the meetings.
 
 
 class _State(NamedTuple):
@@ -25,15 +25,14 @@ class _State(NamedTuple):
 
 
 def search(pattern: Pattern, chip: Chip) -> Route:
-    beam = min(400, max(4, EFFORT // max(1, len(pattern.meetings))))
+    beam = min(200, max(4, EFFORT // max(1, len(pattern.meetings))))
     last_use = {wire: step for step, pair in enumerate(pattern.meetings) for wire in pair}
-    price, cost = chip.price.tolist(), COSTS[chip.target.gate]
-    starts = [qubit for piece in chip.pieces if len(piece) >= pattern.wires for qubit in piece]
+    price, cost = chip.price.item, COSTS[chip.target.gate]
 
     first = pattern.meetings[0][0] if pattern.meetings else 0
     empty = _State(0, (-1,) * pattern.wires, frozenset(), None, ())
-    states = [_put(empty, first, qubit) for qubit in starts]
-    live: set[int] = set()
+    states = [_put(empty, first, qubit) for qubit in chip.starts(pattern.wires)]
+    live: set[int] = set()  # Of the finished wires, only the room that they take up matters.
     for step, (one, other) in enumerate(pattern.meetings):
         live = {wire for wire in live | {one, other} if last_use[wire] > step}
         best: dict[object, _State] = {}
@@ -41,9 +40,9 @@ def search(pattern: Pattern, chip: Chip) -> Route:
             for placed in _placements(chip, state, one, other):
                 for near, swaps in _approaches(chip, placed, one, other):
                     a, b = near[one], near[other]
-                    spent = placed.price + cost.swap * sum(price[s.a][s.b] for s in swaps)
+                    spent = placed.price + cost.swap * sum(price(s.a, s.b) for s in swaps)
                     for gates, where in (cost.touch, near), (cost.passing, _swapped(near, a, b)):
-                        total = spent + gates * price[a][b]
+                        total = spent + gates * price(a, b)
                         key = placed.taken, *(where[wire] for wire in live)
                         if key not in best or total < best[key].price:
                             moves = *swaps, Move(a, b, True, where is not near)
