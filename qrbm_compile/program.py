@@ -48,8 +48,10 @@ def compile(
     """
     network = Model.of(model).network
     _check_options(network, max_qubits, tolerance)
-    target = load_target(target).without(exclude)
-    target = target if qubits is None else target.restricted_to(qubits)
+    whole = load_target(target)
+    target = whole.without(exclude)
+    if qubits is not None:
+        target = target.restricted_to({*whole.restricted_to(qubits).qubits} & {*target.qubits})
     chip = Chip(target)
     known: dict[object, Stages] = {}
 

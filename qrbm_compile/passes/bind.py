@@ -50,7 +50,8 @@ def circuit(
             slot: _phased_xz(*flat[3 * index : 3 * index + 3])
             for index, slot in enumerate(template.slots)
         }
-        moments = _native_moments(template, qubits, native, slotted)
+        with cirq.with_debug(False):  # Cirq's checks of each operation would double the time.
+            moments = _native_moments(template, qubits, native, slotted)
     else:
         slotted = dict(zip(template.slots, map(cirq.ry, flat), strict=True))
         moments = list(cirq.Circuit(_operation(gate, qubits, slotted) for gate in template.gates))

@@ -10,9 +10,9 @@ from qrbm_compile.ir.arrays import Floats
 from qrbm_compile.target import Target
 
 NEARLY_DEAD = 5.0  # Times worse than the chip's median.
-# The harm to the outputs beside that of a coupler's error, as on the noisy virtual machine.
-QUBIT_WEIGHT = 1.5  # It stands for the pulses and the waiting around each gate.
-READOUT_WEIGHT = 2.0
+# A qubit's own error stands for the pulses and the waiting around each two-qubit gate. This weight,
+# and counting a coupler's stray exchange on top of its error, fit the noisy virtual machine.
+QUBIT_WEIGHT = 2.5
 
 
 class Chip:
@@ -26,14 +26,14 @@ class Chip:
         self.target = target
         self.size = len(target.qubits)
         figures = target.calibration
-        self.readout: Floats = READOUT_WEIGHT * figures.readout_error.mean(axis=1)
+        self.readout: Floats = figures.readout_error.mean(axis=1)
         decay = figures.one_qubit_ns * (1 / figures.t1_ns + 1 / figures.tphi_ns) / 2
         own = QUBIT_WEIGHT * np.maximum(figures.gate_error, decay)
 
         a, b = np.array(target.couplers, dtype=int).reshape(-1, 2).T
         faults = np.maximum(_fault(self.readout), _fault(1 / figures.t1_ns))
         fault = np.maximum(_fault(figures.coupler_error), np.maximum(faults[a], faults[b]))
-        error = figures.coupler_error + figures.coupler_theta**2 / 2 + own[a] + own[b]
+        error = figures.coupler_error + figures.coupler_theta**2 + own[a] + own[b]
         prices = 1 + error + fault
         self._flawless = sound or not fault.any()
 

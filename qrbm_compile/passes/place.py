@@ -61,27 +61,34 @@ def _search(chip: Chip, traffic: Traffic, starts: NDArray[np.int_]) -> Rows:
     width = min(_BRANCHES, max(map(len, chip.neighbours)))
     # A qubit pads its own list, since it is always taken by then.
     table = np.array([(near + [q] * width)[:width] for q, near in enumerate(chip.neighbours)], int)
-    price = chip.price
+    length = len(traffic.gates)
 
-    paths, cost = starts[:, None], traffic.measured[0] * chip.readout[starts]
-    free = np.arange(chip.size) != paths
-    for k in range(1, len(traffic.gates)):
-        options = table[paths[:, -1]]
-        parent, branch = np.nonzero(free[np.arange(len(paths))[:, None], options])
-        if not len(parent):
-            break
-        qubit = options[parent, branch]
-        link = price[paths[parent, -1], qubit]
-        cost = cost[parent] + traffic.gates[k] * link + traffic.measured[k] * chip.readout[qubit]
+    def price(one: Rows, other: Rows) -> Floats:
+        return chip.price.take(one * chip.size + other)
+
+    paths, cost = starts[:, None].repeat(length, axis=1), traffic.measured[0] * chip.readout[starts]
+    free = np.arange(chip.size) != starts[:, None]
+    for k in range(1, length):
+        options = table.take(paths[:, k - 1], axis=0)
+        open_ = np.flatnonzero(free.take(options + chip.size * np.arange(len(paths))[:, None]))
+        if not len(open_):
+            return paths[cost.argsort(), :k]
+        parent, qubit = open_ // width, options.take(open_)
+        c = paths[:, k - 1].take(parent)
+        link = price(c, qubit)
+        cost = cost.take(parent) + traffic.gates[k] * link
+        if traffic.measured[k]:
+            cost += chip.readout.take(qubit)
         if traffic.crossings[k]:
-            a, b, c = paths[parent, -3:].T
-            chord = price[a, qubit]
-            corner = passing * price[b, c] + (passing - touch) * (price[a, b] + link)
+            a, b = paths[:, k - 3].take(parent), paths[:, k - 2].take(parent)
+            chord = price(a, qubit)
+            corner = passing * price(b, c) + (passing - touch) * (price(a, b) + link)
             cost += traffic.crossings[k] * np.where(chord, passing * chord, corner)
         if len(cost) > BEAM:
-            best = np.argpartition(cost, BEAM)[:BEAM]
-            parent, qubit, cost = parent[best], qubit[best], cost[best]
-        paths, free = np.column_stack([paths[parent], qubit]), free[parent]
+            best = cost.argpartition(BEAM)[:BEAM]
+            parent, qubit, cost = parent.take(best), qubit.take(best), cost.take(best)
+        paths, free = paths.take(parent, axis=0), free.take(parent, axis=0)
+        paths[:, k] = qubit
         free[np.arange(len(paths)), qubit] = False
     return np.asarray(paths[cost.argsort()])
 
