@@ -1,5 +1,7 @@
 """The `qrbm` command. Each command imports the library when it runs, so that help is quick."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Annotated
@@ -53,6 +55,9 @@ def _qrbm(
 
 def main(arguments: list[str] | None = None) -> None:
     """Run one command and exit. A mistake that the user can mend is one line on standard error."""
+    # Importing Cirq makes a million lasting objects, and collecting among them doubles its time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Class names come in any script.
     try:
