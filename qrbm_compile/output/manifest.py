@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.ir import RotationLayer
 from qrbm_compile.report import unit_names
 from qrbm_compile.tiles import CompiledLayer, Stage, Tile, TileGroup
 
@@ -40,13 +39,11 @@ def layer_entry(number: int, layer: CompiledLayer, *, has_rows: bool) -> Entry:
         "bound": layer.bound,
         "factors": layer.factors,
     }
-    known = "With p[f] the share of ones of a unit's bit in its tile of factor f, the output is"
     if layer.factors == 1:
         return entry | {"combine": "A unit's output is the share of ones of its bit."}
-    if not isinstance(layer.source, RotationLayer):
-        return entry | {"combine": f"{known} the product of all p[f]."}
-    rule = "(1 + Im(exp(i * bias) * product over s of (2 p[2s + 1] - 1 + i (2 p[2s] - 1)))) / 2."
-    return entry | {"combine": f"{known} {rule}", "bias": layer.source.bias.tolist()}
+    rule, constants = layer.kind.combine_in_words()
+    known = "With p[f] the share of ones of a unit's bit in its tile of factor f, the output is"
+    return entry | {"combine": f"{known} {rule}.", **constants}
 
 
 def template_entry(group: TileGroup, stage: Stage) -> Entry:

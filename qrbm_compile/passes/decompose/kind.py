@@ -34,6 +34,7 @@ class Kind(ABC, Generic[Source]):
 
     Templates depend on the shape alone. In `logical`, a wire has at most one Ry between two CNOTs,
     and CNOTs that share a control and have no other gate on it between them may run in any order.
+    An angle depends on at most one input x, and is then linear in arcsin √x.
     """
 
     name: ClassVar[str]
@@ -84,6 +85,10 @@ class Kind(ABC, Generic[Source]):
     def combine(self, factors: Floats) -> Floats:
         """Join what the tiles of split visibles measured: (..., factors, units) -> (..., units)."""
         return factors.prod(axis=-2)
+
+    def combine_in_words(self) -> tuple[str, dict[str, list[float]]]:
+        """`combine` of factors p[f] for a manifest, and the constants that it names."""
+        return "the product of all p[f]", {}
 
     def probabilities(self, X: Floats) -> Floats:
         """The exact P(1) of each measured unit."""

@@ -69,6 +69,10 @@ class Rotation(Kind[RotationLayer]):
         product = (parts[..., 1::2, :] + 1j * parts[..., 0::2, :]).prod(axis=-2)
         return np.asarray((1 + (np.exp(1j * self.source.bias) * product).imag) / 2)
 
+    def combine_in_words(self) -> tuple[str, dict[str, list[float]]]:
+        rule = "(1 + Im(exp(i * bias) * product over s of (2 p[2s + 1] - 1 + i (2 p[2s] - 1)))) / 2"
+        return rule, {"bias": self.source.bias.tolist()}
+
     @property
     def _constant(self) -> int:
         """The constant's place in the walk: late, as its rotation is the large one, and between
