@@ -34,6 +34,7 @@ def atomic(path: PathLike, *, overwrite: bool = False) -> Iterator[Path]:
     try:
         draft = scratch / final.name
         yield draft
+        check_writable(path, overwrite=overwrite)  # It may have appeared meanwhile.
         if final.exists() and final.is_dir() != draft.is_dir():
             raise QRBMError(
                 f"Cannot write {path}: it is a {'folder' if final.is_dir() else 'file'}."

@@ -13,13 +13,13 @@ import cirq
 import numpy as np
 
 from qrbm_compile.ir import BoltzmannMachine
+from qrbm_compile.limits import MAX_CIRCUIT_NS
 from qrbm_compile.passes.estimate import Budget, estimate
 from qrbm_compile.passes.template import Gate, Template
 from qrbm_compile.target import Target
 from qrbm_compile.tiles import STAGES, CompiledLayer, Stage, TileGroup
 
 NO_SIGNAL = 0.05
-ENGINE_LIMIT_NS = 40_000  # Google documents "roughly" this much circuit time.
 SHOTS = 1000  # Per circuit, for the figures on shot noise.
 ONE_CIRCUIT_STDERR = 0.5 / sqrt(SHOTS)
 
@@ -221,11 +221,11 @@ class Report:
                 f"Device noise leaves no signal on {self.target.name}: by our estimate, "
                 f"{percent(self.signal)} of the outputs' contrast survives. Use a smaller model."
             )
-        if self.target.device is not None and self.duration_ns > ENGINE_LIMIT_NS:
+        if self.target.device is not None and self.duration_ns > MAX_CIRCUIT_NS:
             whole = isinstance(self.layers[0].layer.source, BoltzmannMachine)
             found.append(
                 f"A circuit lasts {self.duration_ns / 1000:,.1f} µs, and Quantum Engine allows "
-                f"about {ENGINE_LIMIT_NS // 1000} µs. "
+                f"about {MAX_CIRCUIT_NS // 1000} µs. "
                 f"{'A larger tolerance' if whole else 'A lower max_qubits'} shortens it."
             )
         return tuple(found)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import cirq
 import numpy as np
-from cirq_google.engine import engine_validator
 from numpy.typing import ArrayLike
 
 from qrbm_compile import __version__
@@ -14,6 +13,7 @@ from qrbm_compile.errors import QRBMError
 from qrbm_compile.files import PathLike, atomic, check_writable
 from qrbm_compile.ir import BoltzmannMachine, check_inputs
 from qrbm_compile.ir.arrays import Floats, check_count
+from qrbm_compile.limits import MAX_REPETITIONS, MAX_SWEEP_VALUES
 from qrbm_compile.output import manifest
 from qrbm_compile.output.formats import FORMATS, Format
 from qrbm_compile.output.manifest import Entry
@@ -25,10 +25,6 @@ from qrbm_compile.tiles import Stage, TileGroup
 MAX_FILES = 100_000
 MAX_GATES = 20_000_000
 MAX_VALUES = 250_000_000
-
-# Per sweep file, so that Quantum Engine takes each as one job.
-SWEEP_SHOTS = engine_validator.MAX_TOTAL_REPETITIONS
-SWEEP_VALUES = engine_validator.MAX_MESSAGE_SIZE // 5  # A value takes 4 bytes.
 
 
 def export(
@@ -58,7 +54,7 @@ def export(
     """
     format = choose(format, FORMATS, "format")
     sweep = sweep or FORMATS[format].circuits is None
-    shots = check_count(shots, "shots", most=SWEEP_SHOTS)
+    shots = check_count(shots, "shots", most=MAX_REPETITIONS)
     X = _checked_rows(program, X)
     rows = 1 if isinstance(program.network, BoltzmannMachine) else 0 if X is None else len(X)
     _check_request(program, format, stage, rows, sweep=sweep, shots=shots)
@@ -131,10 +127,10 @@ def _check_request(
             )
         return
     values = max(rows, 1) * sum(len(group) * len(group.symbols(stage)) for group in groups)
-    files = rows * sum(map(len, groups)) // (SWEEP_SHOTS // shots)
+    files = rows * sum(map(len, groups)) // (MAX_REPETITIONS // shots)
     if values > MAX_VALUES or files > MAX_FILES:
         raise QRBMError(
-            f"That would be {values:,} angles in {max(files, values // SWEEP_VALUES):,} files or "
+            f"That would be {values:,} angles in {max(files, values // MAX_SWEEP_VALUES):,} files or "
             f"more, and the limits are {MAX_VALUES:,} and {MAX_FILES:,}. Give fewer rows or shots, "
             "or take one tile at a time from Program.layers."
         )
@@ -192,7 +188,7 @@ class _Writer:
     def _sweeps(self, name: str, group: TileGroup, X: ArrayLike | None) -> Iterator[Entry]:
         assert self.format.sweep
         symbols, total = group.symbols(self.stage), len(group) * self.rows
-        most = max(1, min(SWEEP_SHOTS // self.shots, SWEEP_VALUES // len(symbols)))
+        most = max(1, min(MAX_REPETITIONS // self.shots, MAX_SWEEP_VALUES // len(symbols)))
         points = self._points(group, X)
         for start in range(0, total, most):
             stop = min(start + most, total)
@@ -213,7 +209,7 @@ class _Writer:
 
     def _points(self, group: TileGroup, X: ArrayLike | None) -> Iterator[Floats]:
         """The values of the symbols, tile by tile and row by row."""
-        most = max(1, SWEEP_VALUES // len(group.symbols(self.stage)))
+        most = max(1, MAX_SWEEP_VALUES // len(group.symbols(self.stage)))
         batches = [None] if X is None else np.split(X, range(most, self.rows, most))
         for tile in group:
             for batch in batches:

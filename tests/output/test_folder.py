@@ -47,7 +47,7 @@ def exact(layer, rows):
 @pytest.mark.parametrize("make", [random_rotation, random_product])
 @pytest.mark.parametrize("format", ["cirq", "proto"])
 def test_tiles_combine_as_the_manifest_says(make, format, tmp_path, monkeypatch):
-    monkeypatch.setattr(module, "SWEEP_SHOTS", 2000)  # So that files end within a tile.
+    monkeypatch.setattr(module, "MAX_REPETITIONS", 2000)  # So that files end within a tile.
     program = qrbm.compile(layer := make(5, 2), max_qubits=4)
     export(program, tmp_path / "rows", X, format=format)
     assert outputs(tmp_path / "rows", 1) == pytest.approx(exact(layer, X), abs=1e-6)

@@ -9,11 +9,10 @@ import cirq_google
 from cirq_google.engine import engine_validator, runtime_estimator
 
 from qrbm_compile.errors import QRBMError
+from qrbm_compile.limits import MAX_CIRCUIT_NS
 from qrbm_compile.program import Program
 from qrbm_compile.runtime.plan import DEVICE_MITIGATION, Mitigation, Workload, plan
 from qrbm_compile.target import Target
-
-MAX_CIRCUIT_NS = 40_000  # From Google's documentation. The client does not check it.
 
 
 @dataclass(frozen=True)
