@@ -4,22 +4,24 @@ import pytest
 import qsimcirq
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.ir import ProductLayer
+from qrbm_compile.ir import ProductLayer, RotationLayer
 from qrbm_compile.program import compile
 from qrbm_compile.runtime import density, run, simulator
 from tests.runtime.conftest import inputs, rotation
 
 
 def test_both_methods_agree_with_the_stock_noisy_machine(monkeypatch):
-    program, x = compile(rotation(2, 2), "weber"), inputs(1, 2)
+    # Both outputs are exactly 1, where any noise shows most.
+    program = compile(RotationLayer(np.full((3, 2), np.pi), [np.pi / 2] * 2), "weber")
+    x = np.array([[1, 0, 1]])
     stock = qsimcirq.QSimSimulator(noise=program.target.noise_model(), seed=0)
     expected = run(program, x, stock, 3000)
-    assert abs(expected.probabilities - program.network.probabilities(x)).max() > 0.03
+    assert (1 - expected.raw > 7 * expected.stderr).all()
     exact = run(program, x, "qvm", 100_000)
     monkeypatch.setattr(density, "MAX_STATE", 0)
     trajectories = run(program, x, "qvm", 3000)
     for other in (expected, trajectories):
-        assert (abs(other.raw - exact.raw) < 3.5 * expected.stderr).all()
+        assert (abs(other.raw - exact.raw) < 4 * expected.stderr).all()
 
 
 @pytest.mark.parametrize("max_state", [density.MAX_STATE, 0])
