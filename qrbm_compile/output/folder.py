@@ -129,9 +129,10 @@ def _check_request(
     values = max(rows, 1) * sum(len(group) * len(group.symbols(stage)) for group in groups)
     files = rows * sum(map(len, groups)) // (MAX_REPETITIONS // shots)
     if values > MAX_VALUES or files > MAX_FILES:
+        files = max(files, values // MAX_SWEEP_VALUES)
         raise QRBMError(
-            f"That would be {values:,} angles in {max(files, values // MAX_SWEEP_VALUES):,} files or "
-            f"more, and the limits are {MAX_VALUES:,} and {MAX_FILES:,}. Give fewer rows or shots, "
+            f"That would be {values:,} angles in {files:,} files or more, and the limits are "
+            f"{MAX_VALUES:,} and {MAX_FILES:,}. Give fewer rows or shots, "
             "or take one tile at a time from Program.layers."
         )
 
