@@ -4,13 +4,19 @@ Draws the samples beside the data and Gibbs samples, in boltzmann_digits.png in 
 The digits are scikit-learn's copy of the UCI optical digits data, by E. Alpaydin and C. Kaynak.
 """
 
+from pathlib import Path
+
 import numpy as np
 from matplotlib.figure import Figure
 from sklearn.datasets import load_digits
 
 import qrbm_compile as qrbm
+from qrbm_compile.output.figures import save_figure
 
 SHOTS, SHOWN = 20_000, 12
+PICTURE = Path("boltzmann_digits.png")
+if PICTURE.exists():
+    raise SystemExit(f"{PICTURE} exists already. Move it, or run this in another folder.")
 
 digits = load_digits(n_class=2)  # Zeros and ones, which still differ at this size.
 middles = digits.images[:, :, 2:6]  # The outer columns are blank.
@@ -30,5 +36,5 @@ for row, (name, bits) in zip(figure.subplots(4, SHOWN), pictures.items(), strict
     for axes, picture in zip(row, bits[:SHOWN], strict=True):
         axes.imshow(np.reshape(picture, (4, 4)), cmap="gray_r", vmin=0, vmax=1)
         axes.set(xticks=[], yticks=[])
-figure.savefig("boltzmann_digits.png")
-print("Wrote boltzmann_digits.png")
+save_figure(figure, PICTURE)
+print(f"Wrote {PICTURE}")

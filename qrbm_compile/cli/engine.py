@@ -56,6 +56,10 @@ class EngineOptions:
 
     def check(self, backend: BackendName, target: str) -> None:
         """Refuse an option that would be ignored, and a run that lacks one."""
+        if backend is BackendName.exact and target != _DEFAULT_TARGET:
+            from qrbm_compile.target import load_target
+
+            load_target(target)  # It is not used, but a misspelt one should not pass.
         if backend is not BackendName.engine:
             if given := [name for name, value in vars(self).items() if value and name != "yes"]:
                 raise QRBMError(f"--{given[0].replace('_', '-')} needs --backend engine.")

@@ -11,6 +11,7 @@ import cirq
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import check_count
 from qrbm_compile.ir.boltzmann import BoltzmannMachine
+from qrbm_compile.limits import MAX_REPETITIONS, MAX_SWEEP_VALUES
 from qrbm_compile.program import Program
 from qrbm_compile.runtime.job import spans
 
@@ -20,11 +21,7 @@ DEVICE_MITIGATION: Mitigation = "readout"  # The default on the noisy machine an
 MAX_SHOTS = 10**8
 MAX_ROWS = 10**8
 TWINS = 48  # Per template.
-
-# Per job. Quantum Engine takes 5 million repetitions, and 10 MB of message at 4 bytes a value.
-MAX_REPETITIONS = 5_000_000
-MAX_VALUES = 2_000_000
-MAX_BITS = 2**26
+MAX_BITS = 2**26  # Per job.
 
 _PASS_BYTES = 2**27  # Rows go through the network together while their samples and errors fit.
 _BYTES_PER_ESTIMATE = 4096
@@ -60,7 +57,7 @@ class Workload:
     def _job_size(self) -> tuple[int, int]:
         # Whole bytes, so that the shots of a row that is split pack end to end.
         repetitions = min(MAX_REPETITIONS, MAX_BITS // self.width) // 8 * 8
-        rows = min(repetitions // self.shots, MAX_VALUES // max(len(self.symbols), 1))
+        rows = min(repetitions // self.shots, MAX_SWEEP_VALUES // max(len(self.symbols), 1))
         return max(rows, 1), min(self.shots, repetitions)
 
     def __repr__(self) -> str:
