@@ -1,0 +1,52 @@
+"""The manual's code, its commands and the examples all run."""
+
+import re
+import runpy
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+import typer
+
+from qrbm_compile.cli import app
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+QUICK = {"paper_experiment.py": ["--quick"]}
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@each_page
+def test_python_blocks_run(page):
+    names = {}
+    for block in re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S):
+        exec(compile(block, page.name, "exec"), names)
+
+
+@each_page
+def test_commands_and_their_options_exist(page):
+    commands = typer.main.get_command(app).commands
+    for line in re.findall(r"(?:^ *|`)qrbm ([a-z][^`\n#]*)", page.read_text("utf-8"), re.M):
+        name, *words = shlex.split(line)
+        known = {option for parameter in commands[name].params for option in parameter.opts}
+        assert {word for word in words if word.startswith("--")} <= known | {"--help"}, line
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    for link in re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text("utf-8")):
+        assert (page.parent / link).exists(), link
+
+
+@pytest.mark.parametrize("example", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
+def test_examples_run(example, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", [example.name, *QUICK.get(example.name, [])])
+    runpy.run_path(str(example), run_name="__main__")
+    assert capsys.readouterr().out

@@ -1,0 +1,62 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import qrbm_compile as qrbm
+
+PACKAGE = Path(qrbm.__file__).parent
+# A part may import only those in earlier rows.
+ORDER = [
+    ["errors", "limits"],
+    ["files"],
+    ["ir", "target"],
+    ["passes", "result"],
+    ["tiles"],
+    ["report"],
+    ["program"],
+    ["learn", "output", "runtime"],
+    ["cli"],
+]
+RANK = {part: rank for rank, parts in enumerate(ORDER) for part in parts}
+# Conveniences that import inside a method: Program.export, printing a report, and predicting
+# through circuits.
+ON_DEMAND = {("program", "output"), ("report", "output"), ("learn", "runtime")}
+
+
+def imported_parts(nodes):
+    for node in nodes:
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("qrbm_compile"):
+            names = node.module.split(".")[1:2] or [alias.name for alias in node.names]
+            yield from set(names) - {"__version__"}
+
+
+def test_imports_point_one_way():
+    for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
+        part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        tree = ast.parse(path.read_text(encoding="utf-8"))
+        for other in set(imported_parts(ast.walk(tree))) - {part, "targets"}:
+            on_demand = (part, other) in ON_DEMAND and other not in imported_parts(tree.body)
+            assert RANK[other] < RANK[part] or on_demand, f"{path} imports {other}"
+
+
+@pytest.mark.parametrize(
+    ("code", "unwanted"),
+    [
+        ("import qrbm_compile.cli", ["cirq", "numpy"]),
+        ("from qrbm_compile import Network, load", ["cirq", "numba", "sklearn"]),
+        ("from qrbm_compile import QRBMClassifier, read_data, train", ["cirq"]),
+    ],
+)
+def test_slow_libraries_load_only_when_needed(code, unwanted):
+    check = f"{code}; import sys; print([name for name in {unwanted} if name in sys.modules])"
+    assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "[]"
+
+
+def test_the_reference_names_everything_public():
+    reference = (PACKAGE.parent / "docs" / "reference.md").read_text(encoding="utf-8")
+    for name in qrbm.__all__:
+        assert getattr(qrbm, name).__doc__
+        assert f"`{name}" in reference
