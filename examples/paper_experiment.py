@@ -12,7 +12,6 @@ import sys
 import time
 from collections import defaultdict
 
-import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 from sklearn.base import clone
@@ -122,7 +121,7 @@ def plot_signals(windows, labels):
     panels = figure.subplots(len(names), sharex=True, sharey=True)
     for axes, name, window in zip(panels, names, windows[firsts], strict=True):
         axes.plot(window - window.mean(), linewidth=0.5)
-        axes.set_title(name, loc="left", fontsize=10)
+        axes.set_title(name, loc="left", fontsize=10, parse_math=False)
         axes.margins(x=0)
     figure.supxlabel("Sample", fontsize=10)
     figure.supylabel("Acceleration", fontsize=10)
@@ -139,7 +138,7 @@ def plot_depths(results):
         axes.plot(
             DEPTHS, PAPER[key], "s--", color="grey", label="The paper, on its data and computer"
         )
-        axes.set(title=title, ylim=(0, 102 if key == "accuracy" else None))
+        axes.set(title=title, yscale="log" if key == "seconds" else "linear")
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return figure
 
@@ -160,9 +159,8 @@ def experiment(paths, runs, shrink, folder):
     print(text)
     folder.mkdir()
     (folder / "tables.md").write_text(text + "\n", encoding="utf-8")
-    with matplotlib.rc_context({"text.parse_math": False}):  # A class name may hold a $.
-        plot_signals(windows, y).savefig(folder / "signals.png")
-        plot_depths(results).savefig(folder / "depths.png")
+    plot_signals(windows, y).savefig(folder / "signals.png")
+    plot_depths(results).savefig(folder / "depths.png")
 
 
 def main():

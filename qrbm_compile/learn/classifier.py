@@ -1,5 +1,6 @@
 """A QRBM network as a scikit-learn classifier."""
 
+import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -10,6 +11,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -31,10 +33,9 @@ from qrbm_compile.learn.optimizers import Update, adam, gradient_descent
 
 Auto = Literal["auto"]
 
-CHIP_UNITS = 100  # A network with no wider layer than this is trained for hardware.
+CHIP_UNITS = 100  # A network with no wider layer than this is chip-sized.
 MAX_DEPTH = 32
 MAX_EPOCHS = 10**6
-_LEARNING_RATES = {"adam": 0.02, "gd": 0.2}
 
 
 class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -46,13 +47,13 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         loss: "cross_entropy" of softmax(sharpness · outputs), or the paper's "squared_error".
         sharpness: Lower values ask for wider gaps between outputs, which survive more noise.
         solver: "adam", or "gd" for the paper's plain gradient descent.
-        learning_rate: "auto" is 0.02 for "adam" and 0.2 for "gd".
+        learning_rate: "auto" is 0.02, or 0.2 for "gd" on a chip-sized network.
         max_iter: The most epochs. "auto" is 300 / √(batches per epoch).
         batch_size: The most rows in one update.
         tol: The tolerated error: training stops at an epoch whose mean loss is no larger.
             "auto" is 0 when training for hardware, where wider gaps keep helping, and else 0.05.
         for_hardware: Whether hidden layers are read with a device's noise during training.
-            "auto" is True if no layer has more than 100 inputs or units.
+            "auto" is True for a chip-sized network, whose layers have at most 100 inputs and units.
         backend: Where predictions are computed: "exact", or through circuits compiled for `target`
             (on at most `max_qubits`) and run `shots` times on "simulator", "qvm" or a cirq.Sampler.
         random_state: Seeds training and the simulators.
@@ -115,7 +116,8 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         kind = NEURONS[_choice(self.neuron, "neuron", NEURONS)]
         loss = self._loss()
         _choice(self.for_hardware, "for_hardware", ("auto", True, False))
-        for_hardware = _unless_auto(self.for_hardware, max(sizes) <= CHIP_UNITS)
+        chip_sized = max(sizes) <= CHIP_UNITS
+        for_hardware = _unless_auto(self.for_hardware, chip_sized)
         tol = check_number(_unless_auto(self.tol, 0 if for_hardware else 0.05), "tol", least=0)
         batches = ceil(len(labels) / check_count(self.batch_size, "batch_size", most=2**31))
         epochs = _unless_auto(self.max_iter, ceil(300 / batches**0.5))
@@ -131,7 +133,7 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             inputs,
             labels,
             loss=loss,
-            update=self._update(layers, epochs * batches),
+            update=self._update(layers, epochs * batches, chip_sized),
             epochs=epochs,
             batches=batches,
             tolerated_error=tol,
@@ -143,6 +145,9 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 print(f"Epoch {len(curve)} of {epochs}: loss {value:.5f}")
             if progress:
                 progress(len(curve), len(curve) if value <= tol else epochs)
+        if self.learning_rate != "auto" and curve[-1] > curve[0] + 0.1:
+            rise = f"Training raised the loss from {curve[0]:.2f} to {curve[-1]:.2f}."
+            warnings.warn(f"{rise} Lower learning_rate.", ConvergenceWarning, stacklevel=2)
 
         self.network_ = Network(layer.freeze() for layer in layers)
         self.classes_, self.input_low_, self.input_high_ = classes, low, high
@@ -195,13 +200,15 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         }
         return losses[_choice(self.loss, "loss", losses)]
 
-    def _update(self, layers: list[Units], updates: int) -> Update:
-        default = _LEARNING_RATES[_choice(self.solver, "solver", _LEARNING_RATES)]
-        rate = _unless_auto(self.learning_rate, default)
+    def _update(self, layers: list[Units], updates: int, chip_sized: bool) -> Update:
+        plain = _choice(self.solver, "solver", ("adam", "gd")) == "gd"
+        rate = _unless_auto(self.learning_rate, 0.2 if plain and chip_sized else 0.02)
         rate = check_number(rate, "learning_rate", least=1e-12, most=1e3)
         parameters = [array for layer in layers for array in (layer.matrix, layer.vector)]
-        if self.solver == "gd":
-            return gradient_descent(parameters, rate)
+        if plain:
+            # Angles all move at the one rate. Scales can be tiny, so theirs is relative.
+            sizes = [size for layer in layers for size in (1, layer.step_sizes()[1] ** 2)]
+            return gradient_descent(parameters, [rate * size for size in sizes])
         rates = [rate * size for layer in layers for size in layer.step_sizes()]
         return adam(parameters, rates, updates=updates)
 

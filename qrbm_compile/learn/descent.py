@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.kernels import Array
 from qrbm_compile.learn.neurons import Units
 from qrbm_compile.learn.optimizers import Update
@@ -70,8 +69,6 @@ def descend(
             value, gradients = evaluate(
                 layers, inputs[rows], labels[rows], loss, rng if device_noise else None
             )
-            if not np.isfinite(value):
-                raise QRBMError("Training diverged. Lower learning_rate.")
             total, seen = total + value * len(rows), seen + len(rows)
             if seen == len(inputs) and total <= tolerated_error * seen:
                 yield total / seen

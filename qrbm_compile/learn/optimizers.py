@@ -34,11 +34,11 @@ def adam(parameters: Arrays, rates: Sequence[float], *, updates: int) -> Update:
     return update
 
 
-def gradient_descent(parameters: Arrays, rate: float) -> Update:
-    """The paper's rule: one constant rate, and no momentum."""
+def gradient_descent(parameters: Arrays, rates: Sequence[float]) -> Update:
+    """The paper's rule: constant rates, and no momentum."""
 
     def update(gradients: Arrays) -> None:
-        for array, gradient in zip(parameters, gradients, strict=True):
+        for array, rate, gradient in zip(parameters, rates, gradients, strict=True):
             array -= rate * gradient
 
     return update

@@ -2,6 +2,7 @@ import joblib
 import numpy as np
 import pytest
 from sklearn.datasets import load_iris, load_wine, make_blobs, make_moons
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -61,6 +62,19 @@ def test_the_paper_s_training_lowers_the_squared_error_until_it_is_tolerated(neu
     errors = model.network_outputs(X) - np.eye(3)[y]
     assert (errors**2).sum(axis=1).mean() / 2 == pytest.approx(curve[-1], abs=1e-5)
     assert (calls[0], calls[-1]) == ((1, 300), (model.n_iter_, model.n_iter_))
+
+
+@both_neurons
+def test_plain_descent_is_stable_in_a_wide_network(neuron):
+    X, y = np.random.default_rng(0).random((40, 1000)), np.arange(40) % 4
+    model = QRBMClassifier(300, neuron, loss="squared_error", solver="gd", tol=0, max_iter=20)
+    curve = model.fit(X, y).loss_curve_
+    assert curve[-1] < 0.8 * curve[0]
+
+
+def test_a_learning_rate_that_ruins_the_network_is_reported():
+    with pytest.warns(ConvergenceWarning, match="Lower learning_rate"):
+        QRBMClassifier(solver="gd", learning_rate=100, max_iter=5).fit(*IRIS)
 
 
 def test_large_data_trains_in_batches_even_when_sorted_by_class():
@@ -168,3 +182,8 @@ def test_sixteen_bands_classify_a_real_gearbox(real_score, neuron):
 def test_the_paper_s_networks_keep_up_with_logistic_regression(real_score, hidden, margin):
     baseline = real_score(SpectralMagnitudes(), StandardScaler(), LogisticRegression())
     assert real_score(SpectralMagnitudes(), QRBMClassifier(hidden, "product")) >= baseline - margin
+
+
+def test_eight_bands_survive_the_noisy_machine(real_score):
+    exact = real_score(BandEnergies(8), QRBMClassifier())
+    assert real_score(BandEnergies(8), QRBMClassifier(backend="qvm")) >= exact - 0.05
