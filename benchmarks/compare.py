@@ -66,8 +66,8 @@ def attempts(layer, x, target):
         "Cirq": peers.with_cirq(textbook, target),
         "Qiskit on our logical": peers.with_qiskit(logical, target),
     }
-    if layer.neuron == "rotation":
-        outputs["Swap network"] = [(0, peers.swap_network(layer, x, target))]
+    if layer.neuron == "rotation" and (by_hand := peers.swap_network(layer, x, target)):
+        outputs["Swap network"] = [(0, by_hand)]
     expected = layer.probabilities(x)[0]
     found = {name: checked(made, target, expected) for name, made in outputs.items()}
     found["qrbm"] = [ours(layer, x, target) for _ in range(5)]
@@ -124,5 +124,5 @@ def distances(target):
 
 def ratios(rows, against=GENERAL):
     """The best of those compilers' figure over ours: its geometric mean, and its least."""
-    each = [min(row[name] for name in against) / row["qrbm"] for row in rows]
+    each = [min(row[name] for name in against) / row["qrbm"] for row in rows if against[0] in row]
     return geometric_mean(each), min(each)

@@ -19,7 +19,7 @@ from qiskit.circuit import Measure, Parameter, library
 from qiskit.transpiler import InstructionProperties
 
 from qrbm_compile.passes.chip import Chip
-from qrbm_compile.passes.place import Traffic, place
+from qrbm_compile.passes.place import Traffic, find_paths
 
 SEEDS = range(3)
 
@@ -99,12 +99,17 @@ def with_cirq(circuit, target):
 
 
 def swap_network(layer, x, target):
-    """The hidden qubits cross a line of visibles, each controlled Ry fused with a SWAP."""
+    """The hidden qubits cross a line of visibles, each controlled Ry fused with a SWAP.
+
+    None, if no line is long enough.
+    """
     n, m = layer.shape
     traffic = Traffic.none(n + m)
     traffic.gates[:] = [3 * min(k, n + m - k, n, m) for k in range(n + m)]
     traffic.measured[n:] = 1
-    line = [target.qubits[qubit] for qubit in place(Chip(target), traffic)[0]]
+    line = [target.qubits[qubit] for qubit in find_paths(Chip(target), traffic)[0]]
+    if len(line) < n + m:
+        return None
     circuit = cirq.Circuit(cirq.ry(-layer.bias[j])(line[m - 1 - j]) for j in range(m))
     circuit += [cirq.ry(2 * np.arcsin(np.sqrt(x[i])))(line[m + i]) for i in range(n)]
     for j in range(m):

@@ -9,7 +9,7 @@ train, test = slice(0, -12), slice(-12, None)
 classifier = qrbm.QRBMClassifier(random_state=0).fit(features[train], labels[train])
 model = qrbm.Model.of(classifier)
 
-program = qrbm.compile(model, target="willow_pink")
+program = qrbm.compile(model.network, target="willow_pink")
 print(program.report())
 
 result = qrbm.run(program, model.inputs(features[test]), backend="qvm", shots=1000, seed=0)

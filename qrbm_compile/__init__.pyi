@@ -13,6 +13,7 @@ from .learn.features import SpectralMagnitudes as SpectralMagnitudes
 from .learn.gearbox import simulate_gearbox as simulate_gearbox
 from .learn.readers import read_data as read_data
 from .learn.workflow import train as train
+from .learn.workflow import train_unsupervised as train_unsupervised
 from .program import Program as Program
 from .program import compile as compile
 from .result import Result as Result

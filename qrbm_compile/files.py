@@ -17,7 +17,9 @@ def check_writable(path: PathLike, *, overwrite: bool = False) -> None:
     path = Path(path)
     empty_folder = path.is_dir() and not any(path.iterdir())
     if path.exists() and not (overwrite or empty_folder):
-        raise QRBMError(f"{path} already exists. Choose another path, or ask to overwrite it.")
+        raise QRBMError(
+            f"{path} already exists. Choose another path, or pass --overwrite (overwrite=True)."
+        )
     folder = path.resolve().parent
     if not folder.is_dir():
         raise QRBMError(f"Cannot write {path}: the folder {folder} does not exist.")

@@ -8,11 +8,12 @@ from typing import Any
 import cirq
 from numpy.typing import ArrayLike
 
+from qrbm_compile.compiled import CompiledLayer, Stage, Stages, TileGroup
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.files import PathLike
 from qrbm_compile.ir import BoltzmannMachine, Layer, Network
 from qrbm_compile.ir.arrays import check_count
-from qrbm_compile.ir.model import Model
+from qrbm_compile.ir.model import bare_network
 from qrbm_compile.passes.bind import MEASUREMENT_KEY
 from qrbm_compile.passes.chip import Chip
 from qrbm_compile.passes.decompose import AnyKind, decompose
@@ -22,54 +23,47 @@ from qrbm_compile.passes.schedule import schedule
 from qrbm_compile.passes.tile import tile
 from qrbm_compile.report import Report, report
 from qrbm_compile.target import Target, load_target
-from qrbm_compile.tiles import CompiledLayer, Stage, Stages, TileGroup
 
 __all__ = ["MEASUREMENT_KEY", "Program", "compile"]
 
+MAX_LISTED_GATES = 5_000_000  # About a gigabyte of Cirq objects.
+
 
 def compile(
-    model: Any,
+    network: Network | Layer | BoltzmannMachine,
     target: Target | PathLike = "willow_pink",
-    *,
     max_qubits: int | None = None,
+    *,
     tolerance: float = 0.0,
     qubits: Iterable[object] | None = None,
-    exclude: Iterable[object] = (),
+    exclude: Iterable[object] | None = None,
 ) -> "Program":
-    """Compile a Network, layer, BoltzmannMachine, Model or fitted QRBMClassifier.
+    """Compile a Network, one layer or a BoltzmannMachine.
 
     Args:
-        model: What to compile.
         target: A Target, the name of a built-in one, or the path of a target file.
         max_qubits: The most qubits in one circuit. Wider layers are split into tiles.
         tolerance: The total variation distance that a Boltzmann machine may trade for fewer gates.
         qubits: The only qubits to use.
         exclude: Qubits and couplers to keep off.
     """
-    network = Model.of(model).network
+    network = bare_network(network)
     _check_options(network, max_qubits, tolerance)
-    whole = load_target(target)
-    target = whole.without(exclude)
-    if qubits is not None:
-        target = target.restricted_to({*whole.restricted_to(qubits).qubits} & {*target.qubits})
-    chip = Chip(target)
-    known: dict[object, Stages] = {}
+    chip = Chip(_usable(load_target(target), qubits, exclude))
+    kinds = (decompose(source, tolerance=tolerance) for source in _sources(network))
+    return Program(network, chip.target, tuple(_layer(kind, chip, max_qubits) for kind in kinds))
 
-    def compile_shape(piece: AnyKind) -> Stages:
-        if (shape := (piece.name, piece.shape)) not in known:
-            logical = piece.logical()
-            routed = route(logical, chip)
-            native = schedule(lower(routed, target.gate))
-            known[shape] = Stages(piece, target, logical, routed, native)
-        return known[shape]
 
-    def compile_layer(source: Layer | BoltzmannMachine) -> CompiledLayer:
-        kind = decompose(source, tolerance=tolerance)
-        grids = tile(kind, chip, max_qubits)
-        groups = (TileGroup(compile_shape(grid.example(kind)), kind, grid) for grid in grids)
-        return CompiledLayer(kind, tuple(groups))
-
-    return Program(network, target, tuple(map(compile_layer, _sources(network))))
+def _layer(kind: AnyKind, chip: Chip, max_qubits: int | None) -> CompiledLayer:
+    """The passes, once for each shape of tile."""
+    groups = []
+    for grid in tile(kind, chip, max_qubits):
+        piece = grid.example(kind)
+        logical = piece.logical()
+        routed = route(logical, chip)
+        native = schedule(lower(routed, chip.target.gate))
+        groups.append(TileGroup(Stages(piece, chip.target, logical, routed, native), kind, grid))
+    return CompiledLayer(kind, tuple(groups))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -87,6 +81,12 @@ class Program:
 
         Without its measurement, a circuit still needs |0⟩ inputs and leaves the visibles scrambled.
         """
+        groups = [group for layer in self.layers for group in layer.groups]
+        if sum(len(group) * len(group.stages.native.gates) for group in groups) > MAX_LISTED_GATES:
+            raise QRBMError(
+                f"These {sum(map(len, groups)):,} circuits have over {MAX_LISTED_GATES:,} gates, "
+                "too many to hold at once. iter_circuits gives them one at a time."
+            )
         return list(self.iter_circuits(x, stage, measure=measure))
 
     def iter_circuits(
@@ -104,9 +104,9 @@ class Program:
             if X is not None and layer is not self.layers[-1]:
                 X = layer.kind.probabilities(X)
 
-    def rebind(self, model: Any) -> "Program":
-        """The same circuits with the weights of another model of the same shape. No routing."""
-        network = Model.of(model).network
+    def rebind(self, network: Network | Layer | BoltzmannMachine) -> "Program":
+        """The same circuits with the weights of another network of the same shape. No routing."""
+        network = bare_network(network)
         if len(sources := _sources(network)) != len(self.layers):
             raise QRBMError(f"Cannot rebind {network} to circuits compiled for {self.network}.")
         layers = tuple(map(CompiledLayer.rebind, self.layers, sources))
@@ -132,6 +132,15 @@ class Program:
 
 def _sources(network: Network | BoltzmannMachine) -> tuple[Layer | BoltzmannMachine, ...]:
     return network.layers if isinstance(network, Network) else (network,)
+
+
+def _usable(
+    whole: Target, qubits: Iterable[object] | None, exclude: Iterable[object] | None
+) -> Target:
+    target = whole if exclude is None else whole.without(exclude)
+    if qubits is None:
+        return target
+    return target.restricted_to({*whole.restricted_to(qubits).qubits} & {*target.qubits})
 
 
 def _check_options(network: object, max_qubits: int | None, tolerance: object) -> None:

@@ -12,12 +12,12 @@ from typing import Any
 import cirq
 import numpy as np
 
+from qrbm_compile.compiled import STAGES, CompiledLayer, Stage, TileGroup
 from qrbm_compile.ir import BoltzmannMachine
 from qrbm_compile.limits import MAX_CIRCUIT_NS
 from qrbm_compile.passes.estimate import Budget, estimate
 from qrbm_compile.passes.template import Gate, Template
 from qrbm_compile.target import Target
-from qrbm_compile.tiles import STAGES, CompiledLayer, Stage, TileGroup
 
 NO_SIGNAL = 0.05
 SHOTS = 1000  # Per circuit, for the figures on shot noise.

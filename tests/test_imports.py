@@ -14,7 +14,7 @@ ORDER = [
     ["files"],
     ["ir", "target"],
     ["passes", "result"],
-    ["tiles"],
+    ["compiled"],
     ["report"],
     ["program"],
     ["learn", "output", "runtime"],

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import qrbm_compile as qrbm
-from qrbm_compile.tiles import STAGES
+from qrbm_compile.compiled import STAGES
 from tests.oracles import (
     assert_fits,
     exact_distribution,
@@ -138,3 +138,18 @@ def test_chosen_qubits_and_a_circuit_to_build_on():
 def test_mistakes_are_named(call, message):
     with pytest.raises(qrbm.QRBMError, match=message):
         call(random_rotation(2, 2))
+
+
+def test_a_models_scaling_is_never_dropped_unseen():
+    network = qrbm.Network([random_rotation(2, 2)])
+    assert qrbm.compile(qrbm.Model(network)).network is network
+    with pytest.raises(qrbm.QRBMError, match=r"Give its \.network,.*\.inputs\(rows\)"):
+        qrbm.compile(qrbm.Model(network, input_low=np.zeros(2), input_high=np.full(2, 0.2)))
+    with pytest.raises(qrbm.QRBMError, match=r"opened by load\(\)"):
+        qrbm.compile("gear.npz")
+
+
+def test_too_many_circuits_for_a_list_are_refused():
+    program = qrbm.compile(qrbm.ProductLayer(np.zeros((2048, 1800))))
+    with pytest.raises(qrbm.QRBMError, match="iter_circuits"):
+        program.circuits(np.zeros(2048))

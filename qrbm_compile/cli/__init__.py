@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import signal
 import sys
 from typing import Annotated
 
@@ -58,6 +59,7 @@ def main(arguments: list[str] | None = None) -> None:
     # Importing Cirq makes a million lasting objects, and collecting among them doubles its time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that drafts are cleaned up.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Class names come in any script.
     try:

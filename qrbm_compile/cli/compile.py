@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Option
 
-from qrbm_compile.cli.console import progress_bar, stderr, stdout
+from qrbm_compile.cli.console import progress_bar, stderr, stdout, warnings_as_notes
 from qrbm_compile.cli.options import (
     ChannelOption,
     ExcludeOption,
@@ -71,14 +71,15 @@ def compile(
 
         if isinstance(model.network, BoltzmannMachine):
             raise QRBMError(f"{model_file} is a Boltzmann machine, which takes no --input.")
-        X = read_data_for(model, data, channel=channel).inputs_for(model)
+        with warnings_as_notes():
+            X = read_data_for(model, data, channel=channel).inputs_for(model)
     compiled = program.compile(
-        model,
+        model.network,
         target,
         max_qubits=max_qubits,
         tolerance=tolerance,
         qubits=qubits,
-        exclude=exclude or (),
+        exclude=exclude,
     )
     with progress_bar("Circuits") as progress:
         files = export(

@@ -68,7 +68,7 @@ def _show(neuron: str, training: "Dataset", test: "Dataset", rows: int, seed: in
     from qrbm_compile.program import compile
     from qrbm_compile.runtime import run
 
-    program = compile(model, TARGET)
+    program = compile(model.network, TARGET)
     report = program.report()
     textbook = sum(
         template.circuits * template.stages["textbook"].two_qubit_cost

@@ -63,15 +63,16 @@ class EngineOptions:
         if backend is not BackendName.engine:
             if given := [name for name, value in vars(self).items() if value and name != "yes"]:
                 raise QRBMError(f"--{given[0].replace('_', '-')} needs --backend engine.")
-        elif not self.dry_run:
-            if not (self.project and self.processor):
-                raise QRBMError("--backend engine needs --project and --processor, or --dry-run.")
-            if target not in (_DEFAULT_TARGET, self.processor):
-                raise QRBMError("--backend engine compiles for --processor. Leave out --target.")
+        elif not (self.dry_run or (self.project and self.processor)):
+            raise QRBMError("--backend engine needs --project and --processor, or --dry-run.")
+        elif self.processor and target not in (_DEFAULT_TARGET, self.processor):
+            raise QRBMError("--backend engine compiles for --processor. Leave out --target.")
+        elif self.timeout is not None and not self.timeout > 0:
+            raise QRBMError(f"--timeout must be a positive number of seconds, not {self.timeout}.")
 
     def run(
         self,
-        model: object,
+        network: Any,
         X: "Floats | None",
         *,
         target: str,
@@ -87,9 +88,11 @@ class EngineOptions:
         from qrbm_compile.target import builtin_names
 
         if self.dry_run:
-            if target == _DEFAULT_TARGET and self.processor in builtin_names():
+            if self.processor in builtin_names():
                 target = self.processor
-            program = compile(model, target, **compiling)
+            elif self.processor:
+                stderr.out(f"{self.processor} is not built in, so {target} stands in for it.")
+            program = compile(network, target, **compiling)
             cost = engine.dry_run(program, 1 if X is None else len(X), shots, mitigation=mitigation)
             if as_json:
                 print_json({"target": program.target.name, **asdict(cost)})
@@ -100,7 +103,7 @@ class EngineOptions:
         given = {name: value for name, value in vars(self).items() if value is not None}
         del given["yes"], given["dry_run"]
         run = engine.prepare(
-            model, X, shots=shots, seed=seed, mitigation=mitigation, **given, **compiling
+            network, X, shots=shots, seed=seed, mitigation=mitigation, **given, **compiling
         )
         stderr.out(str(run))
         if not run.jobs_left:

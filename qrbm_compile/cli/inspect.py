@@ -118,7 +118,7 @@ def _blank(sizes: list[int], kind: str) -> "Network | BoltzmannMachine":
     return Network(RotationLayer(np.zeros(shape), np.zeros(shape[1])) for shape in shapes)
 
 
-def _reports(network: object, targets: list[str], **options: Any) -> list["Report"]:
+def _reports(network: Any, targets: list[str], **options: Any) -> list["Report"]:
     from qrbm_compile.program import compile
 
     reports = []

@@ -75,6 +75,7 @@ BackendOption = Annotated[
     BackendName,
     Option(
         "--backend",
+        case_sensitive=False,
         help="exact uses no circuits, simulator no noise, qvm the target's noise, "
         "engine a Google processor.",
     ),

@@ -36,6 +36,7 @@ from qrbm_compile.cli.options import (
     ModelArgument,
     OverwriteOption,
     PlotOption,
+    QubitsOption,
     ResultOption,
     SeedOption,
     ShotsOption,
@@ -72,6 +73,7 @@ def run(
         int | None, Option(min=1, help="Run only this many rows, spread evenly over DATA.")
     ] = None,
     max_qubits: MaxQubitsOption = None,
+    qubits: QubitsOption = None,
     exclude: ExcludeOption = None,
     channel: ChannelOption = None,
     workers: WorkersOption = None,
@@ -106,28 +108,33 @@ def run(
         from qrbm_compile.output import figures
 
         figures.check_picture_path(plot, overwrite=overwrite)
-    dataset = read_data_for(model, data, channel=channel)
-    X, labels = dataset.inputs_for(model), dataset.labels_for(model)
+    with warnings_as_notes():
+        dataset = read_data_for(model, data, channel=channel)
+        X, labels = dataset.inputs_for(model), dataset.labels_for(model)
+    compiling: dict[str, Any] = {
+        "max_qubits": max_qubits,
+        "qubits": qubits,
+        "exclude": exclude or (),
+    }
     chosen = np.linspace(0, len(X), min(rows or len(X), len(X)), endpoint=False).astype(int)
     if backend is BackendName.exact:
         result = Result.exact(model.network, X[chosen])
     elif backend is BackendName.engine:
         result = engine.run(
-            model,
+            model.network,
             X[chosen],
             target=target,
             shots=shots,
             seed=seed,
             mitigation=mitigation and mitigation.value,
             as_json=as_json,
-            max_qubits=max_qubits,
-            exclude=exclude or (),
+            **compiling,
         )
     else:
         from qrbm_compile import runtime
         from qrbm_compile.program import compile
 
-        program = compile(model, target, max_qubits=max_qubits, exclude=exclude or ())
+        program = compile(model.network, target, **compiling)
         with warnings_as_notes(), progress_bar("Shots") as progress:
             options: dict[str, Any] = {"workers": workers, "progress": progress}
             options["mitigation"] = mitigation and mitigation.value
@@ -183,7 +190,7 @@ def _summary(
 
 def _print_text(fields: dict[str, Any]) -> None:
     count, total, shots = len(fields["row_numbers"]), fields["rows_in_data"], fields["shots"]
-    rows = f"{count:,} of {total:,} rows" if count < total else f"{count:,} rows"
+    rows = f"{count:,} of " * (count < total) + f"{total:,} row{'s' * (total > 1)}"
     if shots:
         lines = [
             f"Ran {rows} on {fields['backend']} for {fields['target']}: {shots:,} shots per "

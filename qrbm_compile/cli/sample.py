@@ -1,6 +1,6 @@
 """`qrbm sample`: draw from a Boltzmann machine through its circuit."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from qrbm_compile.cli.console import print_json, progress_bar, stdout, warnings_as_notes
 from qrbm_compile.cli.engine import (
@@ -21,6 +21,7 @@ from qrbm_compile.cli.options import (
     MaxQubitsOption,
     ModelArgument,
     OverwriteOption,
+    QubitsOption,
     ResultOption,
     SeedOption,
     ShotsOption,
@@ -44,6 +45,7 @@ def sample(
     shots: ShotsOption = 1000,
     tolerance: ToleranceOption = 0.0,
     max_qubits: MaxQubitsOption = None,
+    qubits: QubitsOption = None,
     exclude: ExcludeOption = None,
     workers: WorkersOption = None,
     seed: SeedOption = 0,
@@ -70,6 +72,12 @@ def sample(
     if not isinstance(machine, BoltzmannMachine):
         raise QRBMError(f"{model_file} is a network, not a Boltzmann machine. Use `qrbm run`.")
     check_result_path(output, overwrite, model_file)
+    compiling: dict[str, Any] = {
+        "max_qubits": max_qubits,
+        "qubits": qubits,
+        "exclude": exclude or (),
+    }
+    compiling["tolerance"] = tolerance
     if backend is BackendName.exact:  # No circuit is needed, so none is too large.
         samples = runtime.sample(machine, "exact", shots, seed)
     elif backend is BackendName.engine:
@@ -80,14 +88,10 @@ def sample(
             shots=shots,
             seed=seed,
             as_json=as_json,
-            max_qubits=max_qubits,
-            tolerance=tolerance,
-            exclude=exclude or (),
+            **compiling,
         )
     else:
-        program = compile(
-            machine, target, max_qubits=max_qubits, tolerance=tolerance, exclude=exclude or ()
-        )
+        program = compile(machine, target, **compiling)
         with warnings_as_notes(), progress_bar("Shots") as progress:
             samples = runtime.sample(
                 program, backend.value, shots, seed, workers=workers, progress=progress

@@ -18,8 +18,6 @@ from qrbm_compile.ir.arrays import (
     vector,
 )
 
-Bits = NDArray[np.uint8]
-
 MAX_TERMS = 2**28  # In an exact sum: the states of one side times the units of the other.
 MAX_SUMMED_UNITS = 24
 MAX_SAMPLED_BITS = 2**27
@@ -128,7 +126,9 @@ class BoltzmannMachine(ArrayValue):
             pairs += weighted_v.T @ h
         return mean_v, mean_h, pairs
 
-    def gibbs(self, samples: int, *, steps: int = 200, seed: int | None = None) -> Bits:
+    def gibbs(
+        self, samples: int, *, steps: int = 200, seed: int | None = None
+    ) -> NDArray[np.uint8]:
         """Rows of n visible then m hidden bits, each the end of its own chain of `steps` sweeps.
 
         The chains are annealed over their first half, since strong weights would otherwise trap

@@ -4,6 +4,7 @@ rows ─ recipe ─▶ features ─ input_low, input_high ─▶ inputs ─ netw
 """
 
 from dataclasses import dataclass, field
+from os import PathLike
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -25,6 +26,13 @@ from qrbm_compile.ir.spectra import band_energies, spectral_magnitudes
 Features = Literal["bands", "spectrum", "none"]
 
 MAX_WINDOW = 2**24
+
+_HINTS = {
+    "str": " A model file is opened by load().",
+    "QRBMClassifier": " It has not been fitted.",
+    "BernoulliRBM": " Convert it with BoltzmannMachine.from_sklearn().",
+    "Pipeline": " Its classifier is its last step, pipeline[-1].",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,9 +128,10 @@ class Model:
         if isinstance(source, Network | BoltzmannMachine):
             return cls(source)
         if not hasattr(source, "network_"):
+            name = type(source).__name__
+            hint = _HINTS.get("str" if isinstance(source, PathLike) else name, "")
             raise QRBMError(
-                "Expected a layer, Network, BoltzmannMachine, Model or fitted QRBMClassifier, "
-                f"and this {type(source).__name__} is none of those."
+                f"Expected a layer, Network or BoltzmannMachine, not this {name}.{hint}"
             )
         recipe = Recipe(columns=getattr(source, "feature_names_in_", None))
         return cls(source.network_, recipe, source.input_low_, source.input_high_, source.classes_)
@@ -168,12 +177,28 @@ class Model:
         return self.winners(self.probabilities(rows))
 
     def winners(self, probabilities: Floats) -> NDArray[np.str_]:
-        """The class with the largest output in each row, or its number if it has no name."""
+        """The name of the class with the largest output in each row: always text, even "0"."""
         names = self.classes or tuple(map(str, range(self.sizes[-1])))
         return np.asarray(np.array(names)[probabilities.argmax(axis=1)])
 
     def __repr__(self) -> str:
         return f"Model({self.network}, features={self.recipe.features!r}, classes={self.classes})"
+
+
+def bare_network(source: Any) -> Network | BoltzmannMachine:
+    """What circuits compute. A model's scaling is no part of that, and must not be lost unseen."""
+    model = Model.of(source)
+    if isinstance(model.network, Network) and (
+        model.input_low is not None or model.recipe.features != "none"
+    ):
+        network, inputs = (
+            ("network", "inputs") if model is source else ("network_", "network_inputs")
+        )
+        raise QRBMError(
+            f"This {type(source).__name__} transforms its data, and circuits do not. Give its "
+            f".{network}, and take the circuits' inputs from its .{inputs}(rows)."
+        )
+    return model.network
 
 
 def listing(names: Any, most: int = 10) -> str:

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import cirq
 
+from qrbm_compile.compiled import Stage, TileGroup
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.files import PathLike, atomic
-from qrbm_compile.tiles import Stage, TileGroup
 
 MAX_GATES = 3000
 SUFFIXES = ".svg", ".txt"

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qrbm_compile import __version__
+from qrbm_compile.compiled import Stage, TileGroup
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.files import PathLike, atomic, check_writable
 from qrbm_compile.ir import BoltzmannMachine, check_inputs
@@ -19,7 +20,6 @@ from qrbm_compile.output.formats import FORMATS, Format
 from qrbm_compile.output.manifest import Entry
 from qrbm_compile.program import MEASUREMENT_KEY, Program
 from qrbm_compile.target.spelling import choose
-from qrbm_compile.tiles import Stage, TileGroup
 
 # Per folder. Either of the last two comes to about 4 GB as text.
 MAX_FILES = 100_000
@@ -56,6 +56,8 @@ def export(
     sweep = sweep or FORMATS[format].circuits is None
     shots = check_count(shots, "shots", most=MAX_REPETITIONS)
     X = _checked_rows(program, X)
+    if classes is not None and len(classes) != program.layers[-1].outputs:
+        raise QRBMError(f"There are {len(classes)} classes for {program.layers[-1].outputs} units.")
     rows = 1 if isinstance(program.network, BoltzmannMachine) else 0 if X is None else len(X)
     _check_request(program, format, stage, rows, sweep=sweep, shots=shots)
     check_folder(folder, overwrite=overwrite)

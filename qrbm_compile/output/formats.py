@@ -54,7 +54,6 @@ def _sweep_proto(sweep: cirq.Sweep, shots: int) -> bytes:
 _QASM_NAMES: dict[object, str] = {
     cirq.H: "h",
     cirq.X: "x",
-    cirq.S: "s",
     cirq.CNOT: "cx",
     cirq.TOFFOLI: "ccx",
     cirq.CZ: "cz",

@@ -150,10 +150,8 @@ def _tiling(layer: LayerReport) -> str:
     if layer.slices == 1:
         return f"{cost} Only the units are split, which loses correlations between circuits."
     shot_noise = (
-        f"Shot noise compounds to a standard error of up to {layer.stderr:.3f}, against one "
-        f"circuit's {ONE_CIRCUIT_STDERR:.3f}."
-        if layer.stderr > ONE_CIRCUIT_STDERR
-        else f"Their relative shot noise adds up, to a standard error of up to {layer.stderr:.3f}."
+        f"Their shot noise compounds to a standard error of up to {layer.stderr:.3f} (one "
+        f"circuit's is {ONE_CIRCUIT_STDERR:.3f}), beside what earlier layers hand on."
     )
     return (
         f"{cost} Each output is a product over {layer.slices:,} slices of the visibles, from "

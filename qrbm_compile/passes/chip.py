@@ -37,7 +37,7 @@ class Chip:
         prices = 1 + error + fault
         self._flawless = sound or not fault.any()
 
-        self.price: Floats = np.zeros((self.size, self.size))  # 0 where there is no coupler.
+        self.price = np.zeros((self.size, self.size), np.float32)  # 0 where there is no coupler.
         self.neighbours: list[list[int]] = [[] for _ in range(self.size)]  # The best first.
         usable = np.argsort(prices, kind="stable")[: (fault == 0).sum() if sound else None]
         a, b = a[usable], b[usable]

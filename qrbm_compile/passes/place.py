@@ -64,7 +64,7 @@ def _search(chip: Chip, traffic: Traffic, starts: NDArray[np.int_]) -> Rows:
     length = len(traffic.gates)
 
     def price(one: Rows, other: Rows) -> Floats:
-        return chip.price.take(one * chip.size + other)
+        return chip.price.take(one * chip.size + other).astype(float)
 
     paths, cost = starts[:, None].repeat(length, axis=1), traffic.measured[0] * chip.readout[starts]
     free = np.arange(chip.size) != starts[:, None]

@@ -55,7 +55,7 @@ def connect(
     connected: Backend
     if backend in ("simulator", "qvm"):
         noise_model = program.target.noise_model() if backend == "qvm" else None
-        workers = None if workers is None else check_count(workers, "workers", most=4096)
+        workers = None if workers in (None, -1) else check_count(workers, "workers", most=4096)
         connected = Simulator(plan, noise_model, seed=seed, workers=workers, tick=tick)
         if connected.seconds > _LONG_SECONDS:
             notes.append(

@@ -4,9 +4,10 @@ Both replay a run on the results so far and keep no state, so days may pass betw
 """
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, Literal
 
 import cirq
+import numpy as np
 from numpy.typing import ArrayLike
 
 from qrbm_compile.errors import QRBMError
@@ -34,7 +35,7 @@ def next_jobs(
 ) -> list[Job]:
     """The jobs that can be submitted now, given all results so far. None are left at the end."""
     try:
-        estimate(program, X, results, shots=shots, mitigation=mitigation)
+        estimate(program, X, results, shots=shots, mitigation=mitigation, order="jobs")
     except _MissingResults as missing:
         return missing.jobs
     return []
@@ -47,17 +48,30 @@ def estimate(
     *,
     shots: int | None = None,
     mitigation: Mitigation = "none",
+    order: Literal["jobs", "rows"] | None = None,
 ) -> Result:
     """What `run` would give, had its backend answered with these results.
 
-    They come in the order of `next_jobs`, in one list or in a list per job. Without twins that is
-    layer by layer, tile by tile and row by row. `shots` defaults to those of the first result.
+    Args:
+        results: One for each circuit and row, in one list or in lists of lists.
+        shots: Those of the first result, by default.
+        order: "jobs" is that of `next_jobs` and of an export's files: layer by layer, tile by tile
+            and row by row. "rows" is that of `program.circuits(x)` for one row after another. It
+            may be left out for sweeps, and wherever the two agree.
     """
     _, X = checked_inputs(program, X)
     flat = _flattened(results)
     if shots is None:
         shots = flat[0].repetitions if flat else 1
     work = plan(program, len(X), shots, mitigation=mitigation, rows_per_pass=len(X))
+    if order == "rows":
+        each = work.rows // len(X)
+        flat = [result for circuit in range(each) for result in flat[circuit::each]]
+    elif order != "jobs" and 1 < len(X) < work.rows and flat and not flat[0].params:
+        raise QRBMError(
+            "These results do not say which row and tile they belong to. Give order='jobs' if they "
+            "go tile by tile, as an export's files do, or order='rows' if they go row by row."
+        )
     used = 0
 
     def replay(jobs: Iterable[Job]) -> Iterator[Bits]:
@@ -72,12 +86,26 @@ def estimate(
                 rest = Job(job.circuit, job.symbols, job.values[len(flat) - start :], job.shots)
                 missing.jobs = [rest, *remaining]
                 raise missing
+            if any(job.circuit is load.circuit for load in work.workloads if load.layer == 0):
+                _check_order(flat[start:used], job)
             yield bits_of(flat[start:used], job)
 
     result = execute(program, X, replay, work, 0, provenance("own jobs", program.target, 0))
     if used < len(flat):
         raise QRBMError(f"The run has {used:,} sweep rows, but {len(flat):,} results were given.")
     return result
+
+
+def _check_order(results: list[cirq.Result], job: Job) -> None:
+    """Results of a sweep carry their values. Only a first layer's are known to be the job's."""
+    for number, (result, values) in enumerate(zip(results, job.values, strict=True)):
+        given = {str(symbol): value for symbol, value in result.params.param_dict.items()}
+        if given and not np.allclose(
+            [given.get(s, np.nan) for s in job.symbols], values, atol=1e-5
+        ):
+            raise QRBMError(
+                f"Result {number} of a job is out of order, or from other inputs or weights."
+            )
 
 
 def _flattened(results: Any) -> list[cirq.Result]:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from qrbm_compile.compiled import CompiledLayer, TileGroup
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats
 from qrbm_compile.runtime.job import Backend, Job
 from qrbm_compile.runtime.plan import Plan, Workload
-from qrbm_compile.tiles import CompiledLayer, TileGroup
 
 Packed = NDArray[np.uint8]  # The last axis holds a qubit's shots, eight to a byte.
 

@@ -11,13 +11,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from qrbm_compile.compiled import TileGroup
 from qrbm_compile.ir.arrays import Floats
 from qrbm_compile.program import Program
 from qrbm_compile.runtime.measure import Packed, Sweep, count_ones
 from qrbm_compile.runtime.plan import TWINS, Plan, Workload
 from qrbm_compile.runtime.uncertainty import REPLICAS
 from qrbm_compile.target import Target
-from qrbm_compile.tiles import TileGroup
 
 _LEAST_CONTRAST = 0.1  # Dividing by less would only turn noise into confident zeros and ones.
 _CANDIDATES = 4  # Per twin. Those whose answers lie furthest apart are run.

@@ -109,6 +109,8 @@ def plan(
     Every layer is run for `rows_per_pass` rows before the next rows start. The default is all rows
     unless memory forbids it.
     """
+    if not isinstance(program, Program):
+        raise QRBMError(f"Expected a Program from compile(), not a {type(program).__name__}.")
     rows = check_count(rows, "The number of rows", most=MAX_ROWS)
     shots = check_count(shots, "shots", most=MAX_SHOTS)
     if mitigation not in get_args(Mitigation):

@@ -96,8 +96,9 @@ def execute(
             raw = np.clip(layer.combine(frequencies[0]), 0, 1)
             outputs = layer.combine(correction.apply(frequencies))
             if number:
-                outputs += uncertainty.inherited(layer.kind.probabilities, inputs)
-            inputs, stderr = uncertainty.clipped(outputs), uncertainty.stderr(outputs)
+                outputs = uncertainty.inherit(outputs, layer.kind.probabilities, inputs)
+            inputs = uncertainty.clipped(outputs)
+            stderr = np.minimum(uncertainty.stderr(outputs), 0.5)  # Two of that span [0, 1].
             yield LayerResult(inputs[0].copy(), stderr, raw, samples if keep else None)
 
     # The data is certain, and so an ensemble of one member.

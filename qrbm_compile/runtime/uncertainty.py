@@ -38,11 +38,18 @@ def frequencies(samples: Packed, shots: int, rng: np.random.Generator) -> Floats
     return np.asarray(ensemble + ones / shots)
 
 
-def inherited(layer: Callable[[Floats], Floats], inputs: Floats) -> Floats:
-    """How far each member of an ensemble of inputs moves the layer's outputs from the first."""
-    outputs = layer(inputs.reshape(-1, inputs.shape[-1]))
-    outputs = outputs.reshape(*inputs.shape[:-1], -1)
-    return np.asarray(outputs - outputs[0])
+def inherit(outputs: Floats, layer: Callable[[Floats], Floats], inputs: Floats) -> Floats:
+    """An ensemble of a layer's outputs, with the errors of the ensemble of its inputs.
+
+    Noise on many inputs also shrinks a product of them. The replicas shrink it once more, which
+    shows by how much, and that factor is undone where it stands out from their scatter.
+    """
+    exact = layer(inputs.reshape(-1, inputs.shape[-1])).reshape(*inputs.shape[:-1], -1)
+    typical = np.maximum(exact[1:].mean(axis=0), 1e-12)
+    gain = np.where(exact[0] - typical > exact[1:].std(axis=0) / 2, exact[0] / typical, 1)
+    moved = gain * exact - exact[0]
+    moved[0] = 0
+    return np.asarray(gain * (outputs + moved))
 
 
 def clipped(ensemble: Floats) -> Floats:

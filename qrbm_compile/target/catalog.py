@@ -7,9 +7,9 @@ from pathlib import Path
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.files import PathLike
-from qrbm_compile.target.chip import Target
 from qrbm_compile.target.gates import gate_name
 from qrbm_compile.target.spelling import choose
+from qrbm_compile.target.target import Target
 
 _BUILTINS = resources.files("qrbm_compile.targets")
 _ALIASES = {"all_to_all": "ideal", "willow": "willow_pink"}

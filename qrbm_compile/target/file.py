@@ -16,10 +16,10 @@ import networkx as nx
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.files import PathLike
 from qrbm_compile.target.calibration import TYPICAL, TYPICAL_COUPLER, TYPICAL_QUBIT, Calibration
-from qrbm_compile.target.chip import Target, check_size
 from qrbm_compile.target.device import read_processor
 from qrbm_compile.target.gates import gate_name
 from qrbm_compile.target.spelling import as_coupler, as_qubit, choose
+from qrbm_compile.target.target import Target, check_size
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 20_000_000

@@ -71,7 +71,7 @@ def test_saving_overwrites_only_when_asked(tmp_path):
 
 
 def test_what_could_not_be_loaded_is_not_saved(tmp_path, monkeypatch):
-    with pytest.raises(QRBMError, match="fitted QRBMClassifier"):
+    with pytest.raises(QRBMError, match="not been fitted"):
         save(QRBMClassifier(), tmp_path / "m.npz")
     monkeypatch.setattr(model_file, "MAX_MODEL_BYTES", 100)
     with pytest.raises(QRBMError, match="limit"):

@@ -48,7 +48,7 @@ def test_class_names_stay_text(tmp_path):
     classes = "$\\bad$", "_<&>\x07", "歯車", "x" * 500
     model = qrbm.Model(qrbm.Network([random_rotation(2, 4)]), classes=classes)
     X = np.random.default_rng(0).random((5, 2))
-    result = qrbm.run(qrbm.compile(model, "ideal"), X, shots=50)
+    result = qrbm.run(qrbm.compile(model.network, "ideal"), X, shots=50)
     figure = result_figure(model, X, result, confusion=np.arange(16).reshape(4, 4))
     assert figure.axes[0].lines[1].get_ydata().tolist() == result.probabilities[:, 1].tolist()
     save_figure(figure, tmp_path / "run.svg")

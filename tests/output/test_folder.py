@@ -72,7 +72,7 @@ def test_results_of_the_files_in_order_give_estimates(tmp_path):
     export(program, tmp_path, X[:2])
     simulator = cirq.Simulator(seed=0)
     results = [simulator.run(c, repetitions=2000) for _, _, c in ready_circuits(tmp_path)]
-    found = estimate(program, X[:2], results)
+    found = estimate(program, X[:2], results, order="jobs")
     assert found.probabilities == pytest.approx(exact(layer, X[:2]), abs=0.06)
 
 

@@ -2,6 +2,7 @@ import cirq
 import numpy as np
 import pytest
 
+import qrbm_compile as qrbm
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.program import compile
 from qrbm_compile.runtime import estimate, next_jobs, run
@@ -46,3 +47,19 @@ def test_results_that_do_not_fit_are_refused():
     ]:
         with pytest.raises(QRBMError, match=cause):
             estimate(program, X, wrong)
+
+
+def test_results_out_of_order_are_refused():
+    layer = qrbm.RotationLayer([[1.0, 2.0], [0.5, -1.0]], [0.0, 0.3])
+    program, X = qrbm.compile(layer, max_qubits=3), [[0.1, 0.9], [0.8, 0.3]]
+    simulator = cirq.Simulator(seed=0)
+    (job,) = qrbm.next_jobs(program, X, shots=10)
+    with pytest.raises(qrbm.QRBMError, match="out of order"):
+        qrbm.estimate(program, X, simulator.run_sweep(job.circuit, job.sweep, 10)[::-1])
+    by_row = [
+        simulator.run(circuit, repetitions=4000) for x in X for circuit in program.circuits(x)
+    ]
+    with pytest.raises(qrbm.QRBMError, match="order='rows'"):
+        qrbm.estimate(program, X, by_row)
+    found = qrbm.estimate(program, X, by_row, order="rows").probabilities
+    assert found == pytest.approx(layer.probabilities(X), abs=0.03)

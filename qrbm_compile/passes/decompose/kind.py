@@ -84,7 +84,7 @@ class Kind(ABC, Generic[Source]):
 
     def combine(self, factors: Floats) -> Floats:
         """Join what the tiles of split visibles measured: (..., factors, units) -> (..., units)."""
-        return factors.prod(axis=-2)
+        return np.asarray(factors.prod(axis=-2))
 
     def combine_in_words(self) -> tuple[str, dict[str, list[float]]]:
         """`combine` of factors p[f] for a manifest, and the constants that it names."""
@@ -92,7 +92,7 @@ class Kind(ABC, Generic[Source]):
 
     def probabilities(self, X: Floats) -> Floats:
         """The exact P(1) of each measured unit."""
-        return np.asarray(cast(Layer, self.source).probabilities(X))
+        return cast(Layer, self.source).probabilities(X)
 
     def rebind(self, source: Source) -> Self:
         """The same templates for other weights."""

@@ -18,7 +18,7 @@ from qrbm_compile.errors import QRBMError
 from qrbm_compile.files import PathLike
 from qrbm_compile.ir import BoltzmannMachine, Network, check_inputs
 from qrbm_compile.ir.arrays import Floats, check_count
-from qrbm_compile.ir.model import Model
+from qrbm_compile.ir.model import bare_network
 from qrbm_compile.program import Program, compile
 from qrbm_compile.result import Result
 from qrbm_compile.runtime.backends import MAX_SEED, Progress, provenance
@@ -38,7 +38,7 @@ QUEUE_SECONDS = 3600
 
 
 def prepare(
-    model: Any,
+    network: Any,
     X: ArrayLike | None = None,
     *,
     project: str | cirq_google.Engine,
@@ -68,9 +68,9 @@ def prepare(
         timeout: Seconds to wait for the next job to finish. The default is an hour more than the
             run's processor time. A single request gets at most two minutes.
     """
-    if isinstance(model, Program):
-        raise QRBMError("Give the model and not a Program: it is compiled for today's chip.")
-    network = Model.of(model).network
+    if isinstance(network, Program):
+        raise QRBMError("Give the network and not a Program: it is compiled for today's chip.")
+    network = bare_network(network)
     inputs = _check_inputs(network, X)
     engine = project if isinstance(project, cirq_google.Engine) else None
     if timeout is not None and not (isinstance(timeout, Real) and 0 < timeout < np.inf):

@@ -134,7 +134,10 @@ class Tile(_Symbolic):
         if (X is None) != (width == 0):
             wanted = f"{width} inputs in [0, 1]" if width else "no inputs"
             raise QRBMError(f"{self.group.kind.source} takes {wanted}.")
-        return np.empty((1, 0)) if X is None else check_inputs(X, width)[:, self.visible]
+        rows = np.empty((1, 0)) if X is None else check_inputs(X, width)[:, self.visible]
+        if not len(rows):
+            raise QRBMError("The inputs have no rows.")
+        return rows
 
     def __repr__(self) -> str:
         spans = (f"{span.start}:{span.stop}" for span in (self.visible, self.units))
