@@ -1,13 +1,21 @@
 """`qrbm train`: from a data file to a model file."""
 
 import re
+from collections.abc import Iterator
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from qrbm_compile.cli.console import print_confusion, print_json, progress_bar, stderr, stdout
+from qrbm_compile.cli.console import (
+    print_confusion,
+    print_json,
+    progress_bar,
+    stderr,
+    stdout,
+    warnings_as_notes,
+)
 from qrbm_compile.cli.options import (
     ChannelOption,
     DataArgument,
@@ -24,7 +32,7 @@ if TYPE_CHECKING:
     from qrbm_compile.learn.dataset import Dataset
     from qrbm_compile.learn.workflow import Training
 
-SUSPICIOUSLY_WIDE = 256
+SUSPICIOUSLY_MANY = 256  # Values of one example or class, which may well be samples.
 
 
 class FeatureKind(StrEnum):
@@ -43,21 +51,28 @@ def train(
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
     features: Annotated[
         FeatureKind | None,
-        Option(help="What the network sees. Default: bands for signals, none for a table."),
+        Option(
+            case_sensitive=False,
+            help="What the network sees. Default: bands for signals, none for a table.",
+        ),
     ] = None,
     bands: Annotated[
         int | None, Option(min=1, help="The number of band energies. Default: 16.")
     ] = None,
     hidden: Annotated[
-        str,
-        Option(metavar="SIZES", help="Hidden layers, such as 8 or 1800,1024.", show_default=False),
-    ] = "",
+        list[str] | None,
+        Option(metavar="SIZES", help="Hidden layers, such as 8 or 1800,1024. Repeatable."),
+    ] = None,
     neuron: Annotated[
-        Neuron | None, Option(help="The paper's neuron is product. Default: rotation.")
+        Neuron | None,
+        Option(case_sensitive=False, help="The paper's neuron is product. Default: rotation."),
     ] = None,
     loss: Annotated[
         Loss | None,
-        Option(help="The paper's is squared, by plain gradient descent. Default: cross-entropy."),
+        Option(
+            case_sensitive=False,
+            help="The paper's is squared, by plain gradient descent. Default: cross-entropy.",
+        ),
     ] = None,
     boltzmann: Annotated[
         bool, Option("--boltzmann", help="Train an RBM of --hidden units, without labels.")
@@ -80,13 +95,15 @@ def train(
     from qrbm_compile.learn import workflow
     from qrbm_compile.learn.readers import read_data
 
-    sizes = _sizes(hidden)
+    sizes = tuple(size for text in hidden or () for size in _sizes(text))
     if boltzmann and (len(sizes) != 1 or neuron or loss):
         raise QRBMError("--boltzmann takes one size, as in --hidden 4, and no --neuron or --loss.")
     _check_output(output, data, overwrite)
-    dataset = read_data(data, window=window, channel=channel)
-    if features is None and bands is None:
-        _warn_if_windows(dataset)
+    with warnings_as_notes():
+        signals = workflow.wants_signals(features, bands)
+        dataset = read_data(data, window=window, channel=channel, signals=signals)
+    for note in _notes(dataset, features_chosen=bool(features or bands)):
+        stderr.print(note, soft_wrap=True)
     with progress_bar("Training") as progress:
         options: dict[str, Any] = {"bands": bands, "seed": seed, "progress": progress}
         options["features"] = features and features.value
@@ -100,7 +117,7 @@ def train(
             training = workflow.train(dataset, hidden_layer_sizes=sizes, holdout=holdout, **options)
     save(training.model, output, overwrite=overwrite)
     kind = "boltzmann" if boltzmann else options["neuron"]
-    (_print_json if as_json else _print_text)(training, kind, len(dataset.rows), output)
+    (_print_json if as_json else _print_text)(training, kind, dataset, output)
 
 
 def _sizes(text: str) -> tuple[int, ...]:
@@ -119,14 +136,27 @@ def _check_output(output: Path, data: Path, overwrite: bool) -> None:
     check_writable(output, overwrite=overwrite)
 
 
-def _warn_if_windows(dataset: "Dataset") -> None:
-    width = dataset.rows.shape[1]
-    if not dataset.signals and width >= SUSPICIOUSLY_WIDE:
-        note = f"Taking the {width} columns as features. If they are samples, add --bands 16."
-        stderr.print(note, soft_wrap=True)
+def _notes(dataset: "Dataset", *, features_chosen: bool) -> Iterator[str]:
+    """What the user may not expect of the way that a table was read."""
+    from qrbm_compile.ir.model import listing
+
+    if dataset.left_out:
+        yield (
+            f"Left out {listing(dataset.left_out)}: an index or a clock can give the class away. "
+            "Rename a column to use it."
+        )
+    if dataset.signals or features_chosen:
+        return
+    (rows, width), labels = dataset.rows.shape, dataset.labels
+    if width >= SUSPICIOUSLY_MANY:
+        yield f"Taking the {width} columns as features. If they are samples, add --bands 16."
+    elif labels is not None:
+        stretches = 1 + (labels[1:] != labels[:-1]).sum()
+        if rows / stretches >= SUSPICIOUSLY_MANY * width:
+            yield f"Taking the {rows:,} rows as examples. If they are samples, add --window 2048."
 
 
-def _print_json(training: "Training", kind: str, rows: int, output: Path) -> None:
+def _print_json(training: "Training", kind: str, dataset: "Dataset", output: Path) -> None:
     model, held_out = training.model, training.held_out
     print_json(
         {
@@ -136,7 +166,9 @@ def _print_json(training: "Training", kind: str, rows: int, output: Path) -> Non
             "features": model.recipe.features,
             "columns": model.recipe.columns,
             "classes": model.classes,
-            "rows": rows,
+            "left_out": dataset.left_out,
+            "channels": dataset.picked,
+            "rows": len(dataset.rows),
             "held_out_rows": held_out.rows if held_out else 0,
             "accuracy": held_out and held_out.accuracy,
             "confusion": held_out and held_out.confusion,
@@ -145,21 +177,27 @@ def _print_json(training: "Training", kind: str, rows: int, output: Path) -> Non
     )
 
 
-def _print_text(training: "Training", kind: str, rows: int, output: Path) -> None:
+def _print_text(training: "Training", kind: str, dataset: "Dataset", output: Path) -> None:
     from qrbm_compile.ir.model import listing
+    from qrbm_compile.learn.dataset import counted
 
     model, held_out = training.model, training.held_out
     name = "Boltzmann machine" if kind == "boltzmann" else f"{kind} network"
     shape, recipe = "-".join(map(str, model.sizes)), model.recipe
-    inputs = {"bands": "band energies", "spectrum": "spectral magnitudes", "none": "values"}
-    described = f"{model.sizes[0]} {inputs[recipe.features]}"
+    inputs = {"bands": "band", "spectrum": "spectral magnitude", "none": "value"}
+    described = counted(model.sizes[0], inputs[recipe.features]).replace("bands", "band energies")
     if recipe.window:
         described += f" of a window of {recipe.window} samples"
     elif recipe.columns:
         described = listing(recipe.columns)
-    stdout.print(f"Saved {output}: a {shape} {name}, fitted to all {rows:,} rows.", soft_wrap=True)
+    if dataset.picked:
+        described += f", from the channel {listing(dataset.picked, 3)}"
+    rows = counted(len(dataset.rows), "row")
+    stdout.print(f"Saved {output}: the {shape} {name}, fitted to {rows}.", soft_wrap=True)
     stdout.print(f"Inputs: {described}.", soft_wrap=True)
     if held_out and model.classes:
-        stdout.print(f"Held-out accuracy: {held_out.accuracy:.1%} of {held_out.rows:,} rows.")
+        stdout.print(
+            f"Held-out accuracy: {held_out.accuracy:.1%} of {counted(held_out.rows, 'row')}."
+        )
         print_confusion(held_out.confusion.tolist(), model.classes)
         stdout.print(held_out.caveat or "Whole recordings were held out.", soft_wrap=True)

@@ -1,7 +1,6 @@
 """Reading .npz files that may be damaged or of another kind."""
 
 import zipfile
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,23 +12,24 @@ from qrbm_compile.files import PathLike
 
 def read_arrays(path: PathLike, *, max_bytes: int) -> dict[str, NDArray[Any]]:
     """Every array in the file, by name. Nothing is unpickled, and nothing past `max_bytes` read."""
-    with Path(path).open("rb") as file:
-        try:
-            with zipfile.ZipFile(file) as archive:
-                size = sum(member.file_size for member in archive.infolist())
-                if size > max_bytes:
-                    raise QRBMError(
-                        f"{path} unpacks to {size:,} bytes, and the limit is {max_bytes:,}."
-                    )
-                return {
-                    member.removesuffix(".npy"): _read_array(archive, member, path)
-                    for member in archive.namelist()
-                    if member.endswith(".npy")
-                }
-        except QRBMError:
-            raise
-        except Exception as error:  # zipfile, zlib and NumPy each have several for a bad byte.
-            raise QRBMError(f"{path} is damaged or is not an .npz file ({error}).") from error
+    try:
+        with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+            if size > max_bytes:
+                raise QRBMError(
+                    f"{path} unpacks to {size:,} bytes, and the limit is {max_bytes:,}."
+                )
+            return {
+                member.removesuffix(".npy"): _read_array(archive, member, path)
+                for member in archive.namelist()
+                if member.endswith(".npy")
+            }
+    except QRBMError:
+        raise
+    except Exception as error:  # zipfile, zlib and NumPy each have several for a bad byte.
+        if isinstance(error, OSError) and error.filename:
+            raise QRBMError(f"{path}: {error.strerror}.") from error
+        raise QRBMError(f"{path} is damaged or is not an .npz file ({error}).") from error
 
 
 def _read_array(archive: zipfile.ZipFile, member: str, path: PathLike) -> NDArray[Any]:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats, real_array
-from qrbm_compile.ir.model import Model
+from qrbm_compile.ir.model import Model, listing
 
 Names = NDArray[np.str_]
 
@@ -27,6 +28,8 @@ class Dataset:
         signals: Whether a row is a window of samples, as opposed to features.
         cut: Whether the windows were cut from something longer.
         channel: The channel that was asked for, if the recordings have channels.
+        picked: What the files call the channel that was read.
+        left_out: The columns of a table that were not read.
         source: What messages call this data.
     """
 
@@ -37,6 +40,8 @@ class Dataset:
     signals: bool = False
     cut: bool = False
     channel: str | None = None
+    picked: tuple[str, ...] = ()
+    left_out: tuple[str, ...] = ()
     source: str = "The data"
 
     def __post_init__(self) -> None:
@@ -52,12 +57,21 @@ class Dataset:
         """The inputs of the model's network, in [0, 1]. Named columns are matched by name."""
         rows = self.rows[:, model.column_order(self.columns, self.source)]
         if rows.shape[1] != model.width:
-            wanted = "windows of {} samples" if model.recipe.window else "{} features"
+            wanted = "windows of {} samples" if model.recipe.window else "rows of {}"
             raise QRBMError(
-                f"{self.source} has rows of {rows.shape[1]} values, "
+                f"{self.source} has rows of {counted(rows.shape[1], 'value')}, "
                 f"but the model takes {wanted.format(model.width)}."
             )
-        return model.inputs(rows)
+        inputs, low, high = model.inputs(rows), model.input_low, model.input_high
+        if low is not None and high is not None and np.mean((inputs == 0) | (inputs == 1)) > 0.5:
+            features = model.recipe.extract(rows)  # Bits lie at the ends too, but not beyond them.
+            if (clipped := np.mean((features < low) | (features > high))) > 0.5:
+                warnings.warn(
+                    f"{self.source}: {clipped:.0%} of the inputs lie outside the range of the "
+                    "training data, and were clipped. Check that the units are the same.",
+                    stacklevel=2,
+                )
+        return inputs
 
     def labels_for(self, model: Model) -> Names | None:
         """The labels as the model spells its classes, or None if none of them is such a class."""
@@ -66,12 +80,26 @@ class Dataset:
         names, codes = np.unique(self.labels, return_inverse=True)
         spelling = {_clean(name).casefold(): name for name in model.classes}
         spelt = [n if n in model.classes else spelling.get(n.casefold(), n) for n in names]
-        return np.array(spelt)[codes] if set(spelt) & set(model.classes) else None
+        if set(spelt) & set(model.classes):
+            return np.array(spelt)[codes]
+        warnings.warn(
+            f"{self.source}: none of the labels ({listing(names)}) is a class of the model "
+            f"({listing(model.classes)}), so accuracy is not measured.",
+            stacklevel=2,
+        )
+        return None
 
     def __repr__(self) -> str:
-        labelled = "unlabelled" if self.labels is None else f"{len(set(self.labels))} classes"
-        kind = "samples" if self.signals else "features"
-        return f"Dataset({len(self.rows)} rows of {self.rows.shape[1]} {kind}, {labelled})"
+        classes = None if self.labels is None else len(set(self.labels))
+        labelled = counted(classes, "class") if classes else "unlabelled"
+        width = counted(self.rows.shape[1], "sample" if self.signals else "feature")
+        return f"Dataset({counted(len(self.rows), 'row')} of {width}, {labelled})"
+
+
+def counted(number: int, noun: str) -> str:
+    """Such as "1 row" or "1,200 rows"."""
+    plural = "es" if noun.endswith("s") else "s"
+    return f"{number:,} {noun}{'' if number == 1 else plural}"
 
 
 def _names(values: Any, rows: int, what: str) -> Names:

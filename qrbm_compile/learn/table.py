@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import numpy as np
-from numpy.typing import NDArray
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats
+from qrbm_compile.learn.dataset import Names, counted
 from qrbm_compile.learn.table_layout import BLANK, PADDING, Layout, find_layout, is_number, split
 
 MAX_NAME_LENGTH = 200
@@ -30,7 +30,7 @@ class Cells:
     """Some columns of a table, with the line that each row stands on."""
 
     numbers: Floats
-    texts: list[NDArray[np.str_]]
+    texts: list[Names | None]  # None for a column that is empty throughout.
     lines: Sequence[int]
 
 
@@ -45,7 +45,10 @@ class Table:
     def open(cls, path: Path, known_names: Collection[str] = ()) -> "Table":
         with _text(path) as file:
             head = [*file.readlines(_HEAD_CHARACTERS), *islice(file, 5)]
-            layout = find_layout(head, known_names)
+            try:
+                layout = find_layout(head, known_names)
+            except QRBMError as error:
+                raise QRBMError(f"{path}: {error}") from None
         if layout is None:
             where = f" in its first {len(head)} lines" if len(head) > 5 else ""
             raise QRBMError(f"{path} has no rows of numbers{where}.")
@@ -90,8 +93,7 @@ class Table:
 
     def _parse(self, wanted: list[int], converters: _Converters, seen: "array[int]") -> Floats:
         """NumPy takes one line at a time, so if it fails, the last line `seen` is at fault."""
-
-        last_may_be_empty = self.layout.ends_in_text and self.layout.width - 1 not in wanted
+        last_may_be_empty = not any(self.layout.numeric[self.layout.width - 1 :])
 
         def feed() -> Iterator[str]:
             for number, line in self._lines():
@@ -134,8 +136,10 @@ class Table:
 
     def _texts(
         self, column: int, written: list[str], codes: Floats, lines: Sequence[int]
-    ) -> NDArray[np.str_]:
+    ) -> Names | None:
         names = [cell.strip() for cell in written]
+        if not any(names):
+            return None
         for code, name in enumerate(names):
             if not 0 < len(name) <= MAX_NAME_LENGTH:
                 fault = f"is longer than {MAX_NAME_LENGTH} characters" if name else "is empty"
@@ -150,9 +154,8 @@ class Table:
         if self._is_whole(line):
             cells += [""] * (width - len(cells))
         if len(cells) != width:
-            return QRBMError(
-                f"{self.path}, line {number}: the row has {len(cells)} cells, not {width}."
-            )
+            found = counted(len(cells), "cell")
+            return QRBMError(f"{self.path}, line {number}: the row has {found}, not {width}.")
         mark, other_mark = ",." if self._has_decimal_commas() else ".,"
         for column in (*numbers, *texts):
             cell = cells[column]
@@ -162,6 +165,11 @@ class Table:
                 continue
             elif not is_number(cell):
                 fault = f"{cell[:40]!r} is not a number"
+                if not any(self.layout.numeric[column : column + 1]):
+                    fault += (
+                        ". If this column holds the classes, name it 'label' in a header. "
+                        "If not, delete it, or end its name in '_id' to have it left out"
+                    )
             elif other_mark in cell:
                 fault = f"{cell!r} has {other_mark!r}, but the file's decimal mark is {mark!r}"
             elif not np.isfinite(float(cell.replace(",", "."))):

@@ -1,5 +1,6 @@
 """From a Dataset to a Model, with an estimate of how well it does on rows that it has not seen."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,10 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.ir.arrays import Floats, scale_inputs
+from qrbm_compile.files import PathLike
+from qrbm_compile.ir.arrays import Floats, check_count, scale_inputs
 from qrbm_compile.ir.model import Features, Model, Recipe, listing
 from qrbm_compile.learn.contrastive import train_boltzmann
-from qrbm_compile.learn.dataset import Dataset, Names
+from qrbm_compile.learn.dataset import Dataset, Names, counted
+from qrbm_compile.learn.readers import read_data
+from qrbm_compile.learn.recordings import SHORTEST_ROW
 
 Progress = Callable[[int, int], None]
 
@@ -66,7 +70,7 @@ class Training:
 
 
 def train(
-    dataset: Dataset,
+    dataset: Dataset | PathLike,
     *,
     features: Features | None = None,
     bands: int | None = None,
@@ -78,7 +82,7 @@ def train(
     """Train a classifier on labelled data.
 
     Args:
-        dataset: From `read_data`.
+        dataset: From `read_data`, or a path for it to read.
         features: By default band energies for signals, and otherwise the rows as they are.
         bands: The number of band energies, 16 by default.
         holdout: The share of each class to test on; 0 skips the test, and so half the work.
@@ -90,6 +94,14 @@ def train(
 
     if not 0 <= holdout < 1:
         raise QRBMError(f"holdout must be at least 0 and less than 1, not {holdout}.")
+    seed = check_count(seed, "seed", least=0, most=2**32 - 1)
+    known = QRBMClassifier().get_params()
+    if unknown := sorted(options.keys() - known):
+        raise QRBMError(
+            f"train has no option {unknown[0]!r}. Beside its own it takes those of "
+            f"QRBMClassifier: {', '.join(known)}."
+        )
+    dataset = _dataset(dataset, features, bands)
     classes, labels = _classes(dataset)
     recipe = _recipe(dataset, features, bands)
     X = recipe.extract(dataset.rows)
@@ -114,7 +126,7 @@ def train(
 
 
 def train_unsupervised(
-    dataset: Dataset,
+    dataset: Dataset | PathLike,
     hidden: int,
     *,
     features: Features | None = None,
@@ -126,6 +138,7 @@ def train_unsupervised(
 
     Features in [0, 1] are each unit's probability of being 1. Any others are scaled to that range.
     """
+    dataset = _dataset(dataset, features, bands)
     recipe = _recipe(dataset, features, bands)
     X, low, high = recipe.extract(dataset.rows), None, None
     if X.min() < 0 or X.max() > 1:
@@ -162,13 +175,36 @@ def hold_out(
     return held, split
 
 
+def wants_signals(features: str | None, bands: int | None) -> bool:
+    """Whether these options make sense only for windows of samples."""
+    return features in ("bands", "spectrum") or (features is None and bands is not None)
+
+
+def _dataset(data: object, features: Features | None, bands: int | None) -> Dataset:
+    signals = wants_signals(features, bands)
+    if isinstance(data, str | os.PathLike):
+        data = read_data(data, signals=signals)
+    if not isinstance(data, Dataset):
+        raise QRBMError(
+            f"Training takes a path or a Dataset from read_data, not {type(data).__name__}. "
+            "For arrays, use QRBMClassifier().fit(X, y) or train_boltzmann."
+        )
+    if signals and not data.signals and (width := data.rows.shape[1]) < SHORTEST_ROW:
+        raise QRBMError(
+            f"{data.source} has rows of {counted(width, 'value')}, too few to take for windows "
+            "of samples. Say how long a window is, with --window or read_data(path, window=…)."
+        )
+    return data
+
+
 def _classes(dataset: Dataset) -> tuple[tuple[str, ...], NDArray[np.intp]]:
     """The sorted class names, and each row's index among them."""
     if dataset.labels is None:
         found = f" Its columns are {listing(dataset.columns)}." if dataset.columns else ""
         raise QRBMError(
-            f"{dataset.source} has no labels: a table needs a column 'label', and an .npz file an "
-            f"array 'labels'.{found} To train without labels, ask for a Boltzmann machine."
+            f"{dataset.source} has no labels: a table needs them in a column 'label', and an .npz "
+            f"file in an array 'labels'.{found} To train without labels, ask for a "
+            "Boltzmann machine."
         )
     names, labels = np.unique(dataset.labels, return_inverse=True)
     classes = tuple(names.tolist())

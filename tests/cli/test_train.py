@@ -41,6 +41,7 @@ def test_signals_become_a_16_band_model(qrbm, signals):
         ("--bands 4 --hidden 3,2", [4, 3, 2, 2]),
         ("--hidden 3-2 --bands 4 --holdout 0", [4, 3, 2, 2]),
         ("--features spectrum --window 32", [32, 2]),
+        ("--hidden 3 --hidden 2 --neuron Product --loss SQUARED --features Bands", [16, 3, 2, 2]),
         ("--features none", [64, 2]),
     ],
 )
@@ -68,6 +69,34 @@ def test_a_table_is_used_as_it_is(qrbm):
     printed = json.loads(qrbm("train", "t.csv", "-o", "m.npz", "--json").out)
     assert (printed["features"], printed["columns"]) == ("none", ["rms"])
     assert printed["confusion"] == [[1, 0], [0, 1]]
+
+
+def test_columns_that_were_left_out_are_named(qrbm):
+    Path("t.csv").write_text(",time,rms,label\n0,0,1.5,ok\n1,1,9.5,worn\n")
+    _, out, err = qrbm("train", "t.csv", "-o", "m.npz")
+    assert "Left out 'column 1', 'time'" in err
+    assert "Inputs: 'rms'." in out
+
+
+def test_a_column_of_samples_is_cut_if_spectra_are_wanted_and_else_gets_a_note(qrbm):
+    lines = [f"{x},{label}" for row, label in zip(*tones(2, 2048), strict=True) for x in row]
+    Path("t.csv").write_text("\n".join(["acc,label", *lines]))
+    command = ["train", "t.csv", "-o", "m.npz", "--overwrite", "--holdout", 0]
+    assert "add --window" in qrbm(*command).err
+    for options in (["--bands", 16], ["--features", "spectrum"]):
+        _, out, err = qrbm(*command, *options)
+        assert "window of 2048 samples, from the channel 'acc'." in out
+        assert not err
+
+
+def test_rows_of_samples_get_a_note_if_wide_and_a_question_if_narrow(qrbm):
+    for name, width in [("wide.csv", 256), ("narrow.csv", 8)]:
+        header = ",".join([*map(str, range(width)), "label"])
+        np.savetxt(name, np.column_stack(tones(4, width)), delimiter=",", header=header)
+    assert "add --bands" in qrbm("train", "wide.csv", "-o", "wide.npz").err
+    command = ["train", "narrow.csv", "-o", "m.npz", "--bands", 2]
+    assert "add --window 8" in qrbm(*command).err
+    assert "window of 8 samples" in qrbm(*command, "--window", 8).out
 
 
 def test_one_recording_per_class_is_split_and_says_so(qrbm):

@@ -156,3 +156,8 @@ print(inputs.shape, {{"sklearn", "cirq"}} & {{*sys.modules}})
 """
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
     assert printed == "(2, 2) set()\n"
+
+
+def test_a_missing_file_is_a_users_mistake(tmp_path):
+    with pytest.raises(QRBMError, match=r"nope\.npz: No such file"):
+        load(tmp_path / "nope.npz")

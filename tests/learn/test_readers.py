@@ -5,7 +5,7 @@ from scipy.io import savemat
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir import Network, RotationLayer
 from qrbm_compile.ir.model import Model, Recipe
-from qrbm_compile.learn import readers
+from qrbm_compile.learn import readers, recordings
 from qrbm_compile.learn.readers import read_data, read_data_for
 
 RAMP = np.arange(9) / 10
@@ -66,9 +66,10 @@ def test_a_bad_npz_is_refused(arrays, message):
 def test_a_subfolder_per_class(tmp_path):
     for name in ["ok/1.csv", "ok/june/2.TXT", "worn/1.csv"]:
         record(tmp_path / "d" / name, -RAMP, RAMP)
-    for name in ["README.txt", "ok/._1.csv", "ok/plot.png"]:
+    for name in ["README.txt", "ok/._1.csv", "ok/3.wav"]:
         (tmp_path / "d" / name).write_text("no data")
-    dataset = read_data("d", window=4, channel=2)
+    with pytest.warns(UserWarning, match=r"d: skipped 'ok/3\.wav'\. Recordings end in"):
+        dataset = read_data("d", window=4, channel=2)
     assert dataset.rows.tolist() == 3 * WINDOWS
     assert dataset.labels.tolist() == 4 * ["ok"] + 2 * ["worn"]
     assert dataset.recordings[::2].tolist() == ["ok/1.csv", "ok/june/2.TXT", "worn/1.csv"]
@@ -81,6 +82,7 @@ def test_a_matlab_file_per_class(tmp_path):
     dataset = read_data(tmp_path, window=4, channel="de")
     assert dataset.rows.tolist() == 2 * WINDOWS
     assert dataset.labels.tolist() == ["ok", "ok", "worn", "worn"]
+    assert dataset.picked == ("X97_DE_time", "X118_DE_time")
     for channel, message in [(None, "needs a"), ("time", "more than one"), (3, "no"), ("D", "no")]:
         with pytest.raises(QRBMError, match=f"ok.mat.* {message} channel.*'X97_FE_time'"):
             read_data(tmp_path, window=4, channel=channel)
@@ -124,7 +126,7 @@ def test_faults_of_a_folder(tmp_path, monkeypatch):
     (tmp_path / "worn").mkdir()
     refused("worn holds no recordings")
     record(tmp_path / "worn/1.csv", RAMP)
-    monkeypatch.setattr(readers, "MAX_VALUES", 10)
+    monkeypatch.setattr(recordings, "MAX_VALUES", 10)
     refused("limit of 10 values")
     monkeypatch.setattr(readers, "MAX_FILE_BYTES", 10)
     refused("limit of 10 bytes")
@@ -177,4 +179,42 @@ def test_labels_take_the_models_spelling():
     np.savez("d.npz", signals=np.ones((3, 2)), labels=["OK", "worn ", "new"])
     assert read_data("d.npz").labels_for(model_of(2)).tolist() == ["ok", "Worn", "new"]
     np.savez("d.npz", signals=np.ones((1, 2)), labels=["monday"])
-    assert read_data("d.npz").labels_for(model_of(2)) is None
+    with pytest.warns(UserWarning, match="'monday'.*'ok', 'Worn'"):
+        assert read_data("d.npz").labels_for(model_of(2)) is None
+
+
+@pytest.mark.parametrize("first", ["", "Unnamed: 0.1", "sample_id", "time", "Time (s)", "label"])
+def test_indices_clocks_and_labels_are_not_channels(tmp_path, first):
+    (tmp_path / "r.csv").write_text(f"{first},x,y\n7,0.5,2.5\n7,1.5,3.5\n")
+    dataset = read_data("r.csv", window=2, channel=1)
+    assert (dataset.rows.tolist(), dataset.picked) == ([[0.5, 1.5]], ("x",))
+    with pytest.raises(QRBMError, match=r"no channel '3'\. Its channels are 'x', 'y':"):
+        read_data("r.csv", window=2, channel=3)
+
+
+def test_a_name_picks_a_clock_but_not_an_index(tmp_path):
+    (tmp_path / "r.csv").write_text("id,time,x\n1,0.5,2.5\n2,1.5,3.5\n")
+    assert read_data("r.csv", window=2, channel="time").rows.tolist() == [[0.5, 1.5]]
+    with pytest.raises(QRBMError, match="no channel 'id'"):
+        read_data("r.csv", window=2, channel="id")
+    savemat("r.mat", {"t": -RAMP, "acc": RAMP})
+    assert read_data("r.mat", window=4, channel=1).rows.tolist() == WINDOWS
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("no.csv", "No such file"), ("no.npz", "No such"), ("a.npy", "np.savez")]
+)
+def test_a_missing_or_bare_file_is_explained(name, message):
+    np.save("a.npy", RAMP)
+    with pytest.raises(QRBMError, match=f"{name}.*{message}"):
+        read_data(name)
+
+
+@pytest.mark.filterwarnings("error")
+def test_inputs_that_are_mostly_clipped_get_a_warning():
+    model = Model(model_of(2).network, input_low=[0, 0], input_high=[1, 1])
+    np.savez("bits.npz", features=[[0, 1], [1, 1.1]])
+    assert read_data("bits.npz").inputs_for(model).tolist() == [[0, 1], [1, 1]]
+    np.savez("milli.npz", features=[[0, 1000], [-20, 1100]])
+    with pytest.warns(UserWarning, match="75% of the inputs"):
+        read_data("milli.npz").inputs_for(model)

@@ -41,6 +41,9 @@ def read(tmp_path):
         "Gearbox 7, 2024\nRig,3\n\n" + CLEAN,
         "Run 3, 2024\n" + CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace("label", " Label"),
+        CLEAN.replace("label", "labels"),
+        CLEAN.replace("label", "label\ng,m/s^2,"),
+        CLEAN.replace("label", "label\n[lbf],-,-"),
         CLEAN.replace("1.5", '"1,5"').replace("0.25", '"0,25"').replace("8.125", '"8,125"'),
         ",rms,peak,label\n0,1.5,-2,ok\n1,0.25,3e-2,worn\n2,7,8.125,ok\n",
         "label,ID,rms,peak\nok,齿1,1.5,-2\nworn,b,0.25,3e-2\nok,c,7,8.125\n",
@@ -99,6 +102,13 @@ def test_what_the_csv_module_writes_comes_back(
         (CLEAN, "1,,3\n4,5,6\n7,8,9\n", "line 1, column 2"),
         (CLEAN, "a,b,c\n1,2\n4,5,6\n7,8,9\n", "line 2: the row has 2 cells"),
         (CLEAN, "a,b,c\n1,x,x\n4,5,6\n7,8,9\n", "line 2, column 'b'"),
+        (CLEAN, "a,b\n#DIV/0!,#DIV/0!\n4,5\n7,8\n", "line 2, column 'a'"),
+        (CLEAN, "a,b\n#DIV/0!,#REF!\n4,5\n7,8\n", "line 2, column 'a'"),
+        (CLEAN, "a,b\nERR,ERR\n4,5\n7,8\n", "line 2, column 'a'"),
+        (CLEAN, "0,1\n1,1\n0,0\n", "header or data"),
+        (CLEAN, "0,1,2\n5,1,3\n0,0,2\n", "header or data"),
+        ("0.25,3e-2,worn", "0.25", "line 3: the row has 1 cell,"),
+        ("label", "class", "column 'class'.*name it 'label'.*delete it"),
         (CLEAN, "a,b\n-,-\n4,5\n7,8\n", "line 2, column 'a'"),
     ],
 )
@@ -131,6 +141,8 @@ def test_other_encodings_get_advice(read, encoding):
         ("0.5\t9\t\n\n-0.25\t9\t\n\n", 1),
         ("Time;Accel (g)\n12:00:00;0,5\n12:00:01;-0,25\n", "accel"),
         ("time,x,y\ns,g,g\n0,0.5,1\n1,-0.25,1\n", "x"),
+        ("time,x\ns,g\n0,0.5\n1,-0.25\n", 1),
+        ("time,x,unused\n0,0.5,\n1,-0.25,\n", 1),
         ("0,5\n-0,25\n", None),
         ("9,5 0,5\n9,5 -0,25\n", 2),
         ("0,1\n0.5,9.5\n-0.25,9.5\n", "0"),
@@ -151,5 +163,26 @@ def test_a_lone_sensor_beside_a_clock_needs_no_channel(read):
 
 def test_numbered_columns_are_a_header_but_a_row_of_bits_is_not(read):
     assert read("0,1,2\n0.5,0.5,0.5\n").rows.shape == (1, 3)
-    assert read("0,1\n1,1\n0,0\n").rows.shape == (3, 2)
+    assert read("0,1,2\n1,1,0\n0,0,1\n").rows.tolist() == [[1, 1, 0], [0, 0, 1]]
+    assert read("a,b\n0,1\n1,1\n0,0\n").rows.shape == (3, 2)
+    assert read("a,b,c,d\n0,1,2,3\n4,5,6,7\n").rows.shape == (2, 4)
     assert read("10,20,label\n1,2,1.0\n3,4,0\n").labels.tolist() == ["1", "0"]
+
+
+@pytest.mark.parametrize("header", ["x,label", "peak value, Label"])
+def test_a_header_shows_that_a_comma_is_no_decimal_mark(read, header):
+    dataset = read(header + "\n1,01\n2,02\n" * 30)
+    assert (dataset.rows[:2].tolist(), dataset.labels[:2].tolist()) == ([[1], [2]], ["01", "02"])
+
+
+@pytest.mark.parametrize("text", ["x,label\n1.5,\n", "label,x\n,1.5\n", 'x,label\n1.5,""\n'])
+def test_an_empty_label_column_means_no_labels(read, text):
+    dataset = read(text)
+    assert (dataset.rows.tolist(), dataset.labels) == ([[1.5]], None)
+
+
+def test_bookkeeping_is_left_out_and_features_that_resemble_it_are_not(read):
+    left_out = ("Unnamed: 0.1", "timestamp", "Time [ms]", "sample_id", "Row No.")
+    kept = ("rise_time", "T (°C)", "t_min", "crest index", "centroid")
+    dataset = read(",".join(left_out + kept) + "\n" + "1.5," * 10)
+    assert (dataset.left_out, dataset.columns) == (left_out, kept)

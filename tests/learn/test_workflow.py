@@ -67,7 +67,7 @@ def test_splitting_a_recording_is_reported_and_progress_covers_both_fits():
 )
 def test_what_cannot_be_trained_is_refused(labels, options, message):
     with pytest.raises(QRBMError, match=message):
-        train(Dataset(np.eye(2, 4), labels), **options)
+        train(Dataset(np.eye(2, 4), labels, signals=True), **options)
 
 
 def test_a_boltzmann_machine_learns_features_of_any_range():
@@ -80,3 +80,23 @@ def test_the_default_model_on_real_recordings(gearbox_data):
     model = train(read_data(gearbox_data / "phm09_spur_train.npz"), holdout=0).model
     test = read_data_for(model, gearbox_data / "phm09_spur_test.npz")
     assert (model.predict(test.rows) == test.labels).mean() >= 0.95
+
+
+def test_a_path_does_for_a_dataset(tmp_path):
+    np.savez(tmp_path / "d.npz", features=[[0], [1]], labels=["a", "b"])
+    assert train(tmp_path / "d.npz").model.classes == ("a", "b")
+    assert train_unsupervised(str(tmp_path / "d.npz"), 2).sizes == (1, 2)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"dataset": np.eye(2)}, "not ndarray.*QRBMClassifier"),
+        ({"seed": -1}, "seed must be"),
+        ({"hidden": 8}, "no option 'hidden'.*hidden_layer_sizes"),
+        ({"bands": 16}, "rows of 1 value,.*window="),
+    ],
+)
+def test_a_mistaken_call_is_explained(options, message):
+    with pytest.raises(QRBMError, match=message):
+        train(**{"dataset": Dataset([[0], [1]], ["a", "b"]), **options})
