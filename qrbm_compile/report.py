@@ -18,6 +18,7 @@ from qrbm_compile.limits import MAX_CIRCUIT_NS
 from qrbm_compile.passes.estimate import Budget, estimate
 from qrbm_compile.passes.template import Gate, Template
 from qrbm_compile.target import Target
+from qrbm_compile.words import counted, percent
 
 NO_SIGNAL = 0.05
 SHOTS = 1000  # Per circuit, for the figures on shot noise.
@@ -275,14 +276,6 @@ def unit_names(source: Any) -> list[str]:
     n, m = source.shape
     visible = [f"v{i}" for i in range(n)] if isinstance(source, BoltzmannMachine) else []
     return visible + [f"h{j}" for j in range(m)]
-
-
-def percent(share: float) -> str:
-    return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 _TOTALS = "qubits", "circuits", "two_qubit_gates", "duration_ns", "signal"

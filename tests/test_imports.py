@@ -10,7 +10,7 @@ import qrbm_compile as qrbm
 PACKAGE = Path(qrbm.__file__).parent
 # A part may import only those in earlier rows.
 ORDER = [
-    ["errors", "limits"],
+    ["errors", "limits", "words"],
     ["files"],
     ["ir", "target"],
     ["passes", "result"],

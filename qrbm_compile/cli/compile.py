@@ -20,6 +20,7 @@ from qrbm_compile.cli.options import (
     ToleranceOption,
 )
 from qrbm_compile.errors import QRBMError
+from qrbm_compile.words import counted
 
 
 class FormatName(StrEnum):
@@ -62,7 +63,6 @@ def compile(
     from qrbm_compile.ir.model_file import load
     from qrbm_compile.output.folder import check_folder, export
     from qrbm_compile.output.manifest import NAME
-    from qrbm_compile.report import counted
 
     model, X = load(model_file), None
     check_folder(output, overwrite=overwrite)

@@ -45,6 +45,7 @@ from qrbm_compile.cli.options import (
 )
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.files import check_writable
+from qrbm_compile.words import counted
 
 if TYPE_CHECKING:
     from qrbm_compile.ir.arrays import Floats
@@ -67,7 +68,10 @@ def run(
     shots: ShotsOption = 1000,
     mitigation: Annotated[
         MitigationName | None,
-        Option(help="How device noise is corrected. Default: readout, where there is noise."),
+        Option(
+            case_sensitive=False,
+            help="How device noise is corrected. Default: readout, where there is noise.",
+        ),
     ] = None,
     rows: Annotated[
         int | None, Option(min=1, help="Run only this many rows, spread evenly over DATA.")
@@ -190,7 +194,7 @@ def _summary(
 
 def _print_text(fields: dict[str, Any]) -> None:
     count, total, shots = len(fields["row_numbers"]), fields["rows_in_data"], fields["shots"]
-    rows = f"{count:,} of " * (count < total) + f"{total:,} row{'s' * (total > 1)}"
+    rows = f"{count:,} of " * (count < total) + counted(total, "row")
     if shots:
         lines = [
             f"Ran {rows} on {fields['backend']} for {fields['target']}: {shots:,} shots per "

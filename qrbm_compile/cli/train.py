@@ -27,6 +27,7 @@ from qrbm_compile.cli.options import (
 )
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.files import check_writable
+from qrbm_compile.words import counted, listing
 
 if TYPE_CHECKING:
     from qrbm_compile.learn.dataset import Dataset
@@ -138,7 +139,6 @@ def _check_output(output: Path, data: Path, overwrite: bool) -> None:
 
 def _notes(dataset: "Dataset", *, features_chosen: bool) -> Iterator[str]:
     """What the user may not expect of the way that a table was read."""
-    from qrbm_compile.ir.model import listing
 
     if dataset.left_out:
         yield (
@@ -178,8 +178,6 @@ def _print_json(training: "Training", kind: str, dataset: "Dataset", output: Pat
 
 
 def _print_text(training: "Training", kind: str, dataset: "Dataset", output: Path) -> None:
-    from qrbm_compile.ir.model import listing
-    from qrbm_compile.learn.dataset import counted
 
     model, held_out = training.model, training.held_out
     name = "Boltzmann machine" if kind == "boltzmann" else f"{kind} network"

@@ -22,6 +22,7 @@ from qrbm_compile.ir.arrays import (
 from qrbm_compile.ir.boltzmann import BoltzmannMachine
 from qrbm_compile.ir.layers import Layer, Network
 from qrbm_compile.ir.spectra import band_energies, spectral_magnitudes
+from qrbm_compile.words import listing
 
 Features = Literal["bands", "spectrum", "none"]
 
@@ -199,12 +200,6 @@ def bare_network(source: Any) -> Network | BoltzmannMachine:
             f".{network}, and take the circuits' inputs from its .{inputs}(rows)."
         )
     return model.network
-
-
-def listing(names: Any, most: int = 10) -> str:
-    """The first few names, quoted, for a message."""
-    shown = ", ".join(repr(str(name)) for name in list(names)[:most])
-    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
 
 
 def _names(values: Any, what: str) -> tuple[str, ...]:

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats, real_array
-from qrbm_compile.ir.model import Model, listing
+from qrbm_compile.ir.model import Model
+from qrbm_compile.words import counted, listing
 
 Names = NDArray[np.str_]
 
@@ -94,12 +95,6 @@ class Dataset:
         labelled = counted(classes, "class") if classes else "unlabelled"
         width = counted(self.rows.shape[1], "sample" if self.signals else "feature")
         return f"Dataset({counted(len(self.rows), 'row')} of {width}, {labelled})"
-
-
-def counted(number: int, noun: str) -> str:
-    """Such as "1 row" or "1,200 rows"."""
-    plural = "es" if noun.endswith("s") else "s"
-    return f"{number:,} {noun}{'' if number == 1 else plural}"
 
 
 def _names(values: Any, rows: int, what: str) -> Names:

@@ -13,7 +13,7 @@ from qrbm_compile.errors import QRBMError
 from qrbm_compile.files import PathLike
 from qrbm_compile.ir.archive import read_arrays
 from qrbm_compile.ir.arrays import check_count
-from qrbm_compile.ir.model import MAX_WINDOW, Model, listing
+from qrbm_compile.ir.model import MAX_WINDOW, Model
 from qrbm_compile.learn.dataset import Dataset
 from qrbm_compile.learn.recordings import (
     DEFAULT_WINDOW,
@@ -29,6 +29,7 @@ from qrbm_compile.learn.recordings import (
 )
 from qrbm_compile.learn.table import Table
 from qrbm_compile.learn.table_layout import LABELS
+from qrbm_compile.words import listing
 
 MAX_FILE_BYTES = 2**31
 RECORDING_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".asc", ".mat")

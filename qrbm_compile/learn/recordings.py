@@ -10,8 +10,8 @@ import numpy as np
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats, real_array
-from qrbm_compile.ir.model import listing
-from qrbm_compile.learn.dataset import Dataset, counted
+from qrbm_compile.learn.dataset import Dataset
+from qrbm_compile.words import counted, listing
 
 DEFAULT_WINDOW = 2048
 MAX_VALUES = 2**28

@@ -15,8 +15,9 @@ import numpy as np
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats
-from qrbm_compile.learn.dataset import Names, counted
+from qrbm_compile.learn.dataset import Names
 from qrbm_compile.learn.table_layout import BLANK, PADDING, Layout, find_layout, is_number, split
+from qrbm_compile.words import counted
 
 MAX_NAME_LENGTH = 200
 

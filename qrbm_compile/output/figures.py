@@ -19,7 +19,8 @@ from qrbm_compile.ir.arrays import Floats
 from qrbm_compile.ir.model import Model
 from qrbm_compile.output.chip_map import draw_chip, plain
 from qrbm_compile.output.summary import caption, chosen_layers, microseconds
-from qrbm_compile.report import Report, TemplateReport, counted, percent
+from qrbm_compile.report import Report, TemplateReport
+from qrbm_compile.words import counted, percent
 
 SUFFIXES = ".png", ".svg", ".pdf"
 MAX_PANELS = 12

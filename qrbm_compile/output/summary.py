@@ -14,9 +14,8 @@ from qrbm_compile.report import (
     LayerReport,
     Report,
     TemplateReport,
-    counted,
-    percent,
 )
+from qrbm_compile.words import counted, percent
 
 WIDTH = 100
 MOST_UNITS_LISTED = 32

@@ -1,0 +1,19 @@
+"""Numbers and names as messages and reports write them."""
+
+from typing import Any
+
+
+def counted(number: int, noun: str) -> str:
+    """Such as "1 row" or "1,200 rows"."""
+    plural = "es" if noun.endswith("s") else "s"
+    return f"{number:,} {noun}{'' if number == 1 else plural}"
+
+
+def percent(share: float) -> str:
+    return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
+
+
+def listing(names: Any, most: int = 10) -> str:
+    """The first few names, quoted."""
+    shown = ", ".join(repr(str(name)) for name in list(names)[:most])
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
