@@ -13,7 +13,8 @@ from qrbm_compile.passes.chip import Chip
 from qrbm_compile.passes.lower import COSTS
 from qrbm_compile.passes.route.moves import Move, Pattern, Route, swap, tidy
 
-EFFORT = 20_000  # States kept, over all the meetings.
+EFFORT = 40_000  # States kept, over all the meetings.
+BEAM = 400  # And at most this many after any one.
 
 
 class _State(NamedTuple):
@@ -25,7 +26,7 @@ class _State(NamedTuple):
 
 
 def search(pattern: Pattern, chip: Chip) -> Route:
-    beam = min(200, max(4, EFFORT // max(1, len(pattern.meetings))))
+    beam = min(BEAM, max(4, EFFORT // max(1, len(pattern.meetings))))
     last_use = {wire: step for step, pair in enumerate(pattern.meetings) for wire in pair}
     price, cost = chip.price.item, COSTS[chip.target.gate]
 
