@@ -44,9 +44,10 @@ def dry_run(
         raise QRBMError(f"Expected a Program from compile(), not a {type(program).__name__}.")
     target = program.target
     work = plan(program, rows, shots, mitigation=mitigation or DEVICE_MITIGATION)
-    templates = {
-        id(program.layers[load.layer].groups[load.group].stages): load for load in work.workloads
-    }
+    templates = {}  # Layers of one kind and shape have equal circuits, and share a program.
+    for load in work.workloads:
+        piece = program.layers[load.layer].groups[load.group].stages.example
+        templates[piece.name, piece.shape] = load
     for load in templates.values():
         if fault := find_fault(load.circuit, target):
             raise QRBMError(f"Quantum Engine would refuse layer {load.layer + 1}: {fault}")
