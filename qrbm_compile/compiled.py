@@ -111,7 +111,7 @@ class Tile(_Symbolic):
 
     def sweep(self, X: ArrayLike | None = None, stage: Stage = "native") -> cirq.Zip:
         """The sweep that runs `circuit` once for each row of inputs."""
-        return cirq.Zip(*map(cirq.Points, self.symbols(stage), self.values(X, stage).T.tolist()))
+        return bind.sweep(self.symbols(stage), self.values(X, stage))
 
     def bind(
         self, x: ArrayLike | None = None, stage: Stage = "native", *, measure: bool = True

@@ -13,7 +13,7 @@ from qrbm_compile.errors import QRBMError
 from qrbm_compile.files import PathLike
 from qrbm_compile.ir import BoltzmannMachine, Layer, Network
 from qrbm_compile.ir.arrays import check_count
-from qrbm_compile.ir.model import bare_network
+from qrbm_compile.ir.model import bare_network, layers_of
 from qrbm_compile.passes.bind import MEASUREMENT_KEY
 from qrbm_compile.passes.chip import Chip
 from qrbm_compile.passes.decompose import AnyKind, decompose
@@ -50,7 +50,7 @@ def compile(
     network = bare_network(network)
     _check_options(network, max_qubits, tolerance)
     chip = Chip(_usable(load_target(target), qubits, exclude))
-    kinds = (decompose(source, tolerance=tolerance) for source in _sources(network))
+    kinds = (decompose(source, tolerance=tolerance) for source in layers_of(network))
     return Program(network, chip.target, tuple(_layer(kind, chip, max_qubits) for kind in kinds))
 
 
@@ -107,7 +107,7 @@ class Program:
     def rebind(self, network: Network | Layer | BoltzmannMachine) -> "Program":
         """The same circuits with the weights of another network of the same shape. No routing."""
         network = bare_network(network)
-        if len(sources := _sources(network)) != len(self.layers):
+        if len(sources := layers_of(network)) != len(self.layers):
             raise QRBMError(f"Cannot rebind {network} to circuits compiled for {self.network}.")
         layers = tuple(map(CompiledLayer.rebind, self.layers, sources))
         return replace(self, network=network, layers=layers)
@@ -128,10 +128,6 @@ class Program:
     def __repr__(self) -> str:
         circuits = sum(len(group) for layer in self.layers for group in layer.groups)
         return f"<Program: {self.network} on {self.target.name}, circuits per row: {circuits:,}>"
-
-
-def _sources(network: Network | BoltzmannMachine) -> tuple[Layer | BoltzmannMachine, ...]:
-    return network.layers if isinstance(network, Network) else (network,)
 
 
 def _usable(

@@ -186,6 +186,11 @@ class Model:
         return f"Model({self.network}, features={self.recipe.features!r}, classes={self.classes})"
 
 
+def layers_of(network: Network | BoltzmannMachine) -> tuple[Layer | BoltzmannMachine, ...]:
+    """A network's layers. A Boltzmann machine is its own one layer."""
+    return network.layers if isinstance(network, Network) else (network,)
+
+
 def bare_network(source: Any) -> Network | BoltzmannMachine:
     """What circuits compute. A model's scaling is no part of that, and must not be lost unseen."""
     model = Model.of(source)

@@ -11,7 +11,7 @@ from qrbm_compile.files import PathLike, atomic
 from qrbm_compile.ir.archive import read_arrays
 from qrbm_compile.ir.boltzmann import BoltzmannMachine
 from qrbm_compile.ir.layers import Network, ProductLayer, RotationLayer
-from qrbm_compile.ir.model import Model, Recipe
+from qrbm_compile.ir.model import Model, Recipe, layers_of
 
 FORMAT_VERSION = 1
 MAX_MODEL_BYTES = 2**30
@@ -24,7 +24,7 @@ _KIND_NAMES = {kind: name for name, kind in _KINDS.items()}
 def save(model: Any, path: PathLike, *, overwrite: bool = False) -> None:
     """Write a Model, layer, Network, BoltzmannMachine or fitted QRBMClassifier to `path`."""
     model = Model.of(model)
-    layers = model.network.layers if isinstance(model.network, Network) else [model.network]
+    layers = layers_of(model.network)
     header = {
         "version": FORMAT_VERSION,
         "layers": [_KIND_NAMES[type(layer)] for layer in layers],

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 import cirq
@@ -18,6 +19,7 @@ from qrbm_compile.limits import MAX_REPETITIONS, MAX_SWEEP_VALUES
 from qrbm_compile.output import manifest
 from qrbm_compile.output.formats import FORMATS, Format
 from qrbm_compile.output.manifest import Entry
+from qrbm_compile.passes import bind
 from qrbm_compile.program import MEASUREMENT_KEY, Program
 from qrbm_compile.target.spelling import choose
 
@@ -195,8 +197,8 @@ class _Writer:
         points = self._points(group, X)
         for start in range(0, total, most):
             stop = min(start + most, total)
-            values = np.fromiter(points, np.dtype((float, len(symbols))), stop - start)
-            sweep = cirq.Zip(*map(cirq.Points, symbols, values.T.tolist()))
+            values = np.array(list(islice(points, stop - start)))
+            sweep = bind.sweep(symbols, values)
             stem = f"{name}-sweep{_padded(start // most, (total - 1) // most)}"
             data = self.format.sweep(sweep, self.shots)
             yield self._write(stem, data, content="sweep", points=(start, stop))

@@ -13,7 +13,7 @@ from qrbm_compile.passes.template import Gate, Template
 
 MEASUREMENT_KEY = "units"
 
-Qubits = Sequence[cirq.Qid] | Mapping[int, cirq.Qid]
+Qubits = Sequence[cirq.Qid]
 
 
 def symbols(template: Template) -> tuple[str, ...]:
@@ -38,6 +38,11 @@ def values(template: Template, angles: Floats) -> Floats:
         few = [gates[index] for index in np.flatnonzero(varying)]
         exponents[:, varying] = phased_xz_exponents(few, angles[:, varying])
     return exponents.reshape(len(angles), -1)
+
+
+def sweep(names: Sequence[str], rows: Floats) -> cirq.Zip:
+    """The symbols' values as the one form of sweep that serializes compactly and in order."""
+    return cirq.Zip(*map(cirq.Points, names, rows.T.tolist()))
 
 
 def circuit(

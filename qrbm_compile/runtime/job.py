@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qrbm_compile.errors import QRBMError
+from qrbm_compile.passes import bind
 
 Bits = NDArray[np.bool_]
 
@@ -25,7 +26,7 @@ class Job:
     @property
     def sweep(self) -> cirq.Sweep:
         """The values, as `cirq.Sampler.run_sweep` takes them."""
-        return cirq.Zip(*map(cirq.Points, self.symbols, self.values.T.tolist()))
+        return bind.sweep(self.symbols, self.values)
 
     def __repr__(self) -> str:
         qubits = len(self.circuit.all_qubits())

@@ -96,6 +96,11 @@ class Plan:
         return f"Plan({self.jobs:,} jobs, {self.rows:,} sweep rows, {self.shots:,} shots)"
 
 
+def check_program(program: object) -> None:
+    if not isinstance(program, Program):
+        raise QRBMError(f"Expected a Program from compile(), not a {type(program).__name__}.")
+
+
 def plan(
     program: Program,
     rows: int = 1,
@@ -109,8 +114,7 @@ def plan(
     Every layer is run for `rows_per_pass` rows before the next rows start. The default is all rows
     unless memory forbids it.
     """
-    if not isinstance(program, Program):
-        raise QRBMError(f"Expected a Program from compile(), not a {type(program).__name__}.")
+    check_program(program)
     rows = check_count(rows, "The number of rows", most=MAX_ROWS)
     shots = check_count(shots, "shots", most=MAX_SHOTS)
     if mitigation not in get_args(Mitigation):

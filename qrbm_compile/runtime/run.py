@@ -21,7 +21,7 @@ from qrbm_compile.runtime.backends import (
 from qrbm_compile.runtime.job import Backend, Processor, spans
 from qrbm_compile.runtime.measure import by_unit, data_sweeps, measure
 from qrbm_compile.runtime.mitigation import Correction
-from qrbm_compile.runtime.plan import DEVICE_MITIGATION, Mitigation, Plan, plan
+from qrbm_compile.runtime.plan import DEVICE_MITIGATION, Mitigation, Plan, check_program, plan
 
 
 def run(
@@ -65,8 +65,7 @@ def run(
 
 def checked_inputs(program: Program, X: ArrayLike) -> tuple[Network, Floats]:
     """The program's network, and `X` as its inputs."""
-    if not isinstance(program, Program):
-        raise QRBMError(f"Expected a Program from compile(), not a {type(program).__name__}.")
+    check_program(program)
     if not isinstance(network := program.network, Network):
         raise QRBMError("A Boltzmann machine has no inputs to run on. Sample it instead.")
     return network, check_inputs(X, network.sizes[0])

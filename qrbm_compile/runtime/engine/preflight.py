@@ -40,10 +40,8 @@ def dry_run(
     program: Program, rows: int = 1, shots: int = 1000, *, mitigation: Mitigation | None = None
 ) -> Cost:
     """Check a program as the service would, and price it for this many rows. Needs no network."""
-    if not isinstance(program, Program):
-        raise QRBMError(f"Expected a Program from compile(), not a {type(program).__name__}.")
-    target = program.target
     work = plan(program, rows, shots, mitigation=mitigation or DEVICE_MITIGATION)
+    target = program.target
     templates = {}  # Layers of one kind and shape have equal circuits, and share a program.
     for load in work.workloads:
         piece = program.layers[load.layer].groups[load.group].stages.example
