@@ -4,10 +4,10 @@ import cirq
 import numpy as np
 
 from benchmarks.peers import to_native
+from qrbm_compile.ir.one_qubit import Local
+from qrbm_compile.ir.template import Gate, Template
 from qrbm_compile.passes import bind
-from qrbm_compile.passes.local import Local
 from qrbm_compile.passes.schedule import schedule
-from qrbm_compile.passes.template import Gate, Template
 
 
 def as_template(circuit, target):

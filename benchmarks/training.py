@@ -7,7 +7,7 @@ import tracemalloc
 import numpy as np
 
 import qrbm_compile as qrbm
-from qrbm_compile.learn.readers import read_data
+from qrbm_compile.data.readers import read_data
 
 SEEDS = range(3)
 RECIPES = {

@@ -21,9 +21,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardScaler
 
 import qrbm_compile as qrbm
-from qrbm_compile.files import atomic
-from qrbm_compile.learn.readers import read_data
+from qrbm_compile.data.readers import read_data
 from qrbm_compile.learn.workflow import hold_out
+from qrbm_compile.support.files import atomic
 
 DEPTHS = ("QRBM¹", "QRBM²", "QRBM³", "QRBM⁴")
 HIDDEN = (1800, 1024, 800, 400)

@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir import BoltzmannMachine, Layer, check_inputs
 from qrbm_compile.ir.arrays import Floats
+from qrbm_compile.ir.template import Template
 from qrbm_compile.passes import bind
 from qrbm_compile.passes.decompose import AnyKind
-from qrbm_compile.passes.template import Template
 from qrbm_compile.passes.tile import Grid
 from qrbm_compile.target import Target
 

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike
 
 from qrbm_compile.compiled import CompiledLayer, Stage, Stages, TileGroup
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.files import PathLike
 from qrbm_compile.ir import BoltzmannMachine, Layer, Network
 from qrbm_compile.ir.arrays import check_count
-from qrbm_compile.ir.model import bare_network, layers_of
+from qrbm_compile.model.model import bare_network, layers_of
+from qrbm_compile.output.report import Report, report
 from qrbm_compile.passes.bind import MEASUREMENT_KEY
 from qrbm_compile.passes.chip import Chip
 from qrbm_compile.passes.decompose import AnyKind, decompose
@@ -21,7 +21,7 @@ from qrbm_compile.passes.lower import lower
 from qrbm_compile.passes.route import route
 from qrbm_compile.passes.schedule import schedule
 from qrbm_compile.passes.tile import tile
-from qrbm_compile.report import Report, report
+from qrbm_compile.support.files import PathLike
 from qrbm_compile.target import Target, load_target
 
 __all__ = ["MEASUREMENT_KEY", "Program", "compile"]
@@ -117,8 +117,8 @@ class Program:
         return report(self.layers, self.target)
 
     def export(self, folder: PathLike, X: ArrayLike | None = None, **options: Any) -> None:
-        """Write circuits and their manifest. `output.folder.export` lists the options."""
-        from qrbm_compile.output.folder import export
+        """Write circuits and their manifest. `output.export.export` lists the options."""
+        from qrbm_compile.output.export import export
 
         export(self, folder, X, **options)
 

@@ -10,20 +10,19 @@ import qrbm_compile as qrbm
 PACKAGE = Path(qrbm.__file__).parent
 # A part may import only those in earlier rows.
 ORDER = [
-    ["errors", "limits", "words"],
-    ["files"],
+    ["errors"],
+    ["support"],
     ["ir", "target"],
-    ["passes", "result"],
-    ["compiled"],
-    ["report"],
-    ["program"],
-    ["learn", "output", "runtime"],
+    ["model", "passes"],
+    ["compiled", "data"],
+    ["output", "program"],
+    ["runtime"],
+    ["learn"],
     ["cli"],
 ]
 RANK = {part: rank for rank, parts in enumerate(ORDER) for part in parts}
-# Conveniences that import inside a method: Program.export, printing a report, and predicting
-# through circuits.
-ON_DEMAND = {("program", "output"), ("report", "output"), ("learn", "runtime")}
+# Program.export and Program.report reach into output, whose export takes a Program.
+MUTUAL = {("program", "output"), ("output", "program")}
 
 
 def imported_parts(nodes):
@@ -38,8 +37,7 @@ def test_imports_point_one_way():
         part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
         tree = ast.parse(path.read_text(encoding="utf-8"))
         for other in set(imported_parts(ast.walk(tree))) - {part, "targets"}:
-            on_demand = (part, other) in ON_DEMAND and other not in imported_parts(tree.body)
-            assert RANK[other] < RANK[part] or on_demand, f"{path} imports {other}"
+            assert RANK[other] < RANK[part] or (part, other) in MUTUAL, f"{path} imports {other}"
 
 
 @pytest.mark.parametrize(

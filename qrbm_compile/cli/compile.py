@@ -20,7 +20,7 @@ from qrbm_compile.cli.options import (
     ToleranceOption,
 )
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.words import counted
+from qrbm_compile.support.words import counted
 
 
 class FormatName(StrEnum):
@@ -60,14 +60,14 @@ def compile(
     """
     from qrbm_compile import program
     from qrbm_compile.ir import BoltzmannMachine
-    from qrbm_compile.ir.model_file import load
-    from qrbm_compile.output.folder import check_folder, export
+    from qrbm_compile.model.file import load
+    from qrbm_compile.output.export import check_folder, export
     from qrbm_compile.output.manifest import NAME
 
     model, X = load(model_file), None
     check_folder(output, overwrite=overwrite)
     if data is not None:
-        from qrbm_compile.learn.readers import read_data_for
+        from qrbm_compile.data.readers import read_data_for
 
         if isinstance(model.network, BoltzmannMachine):
             raise QRBMError(f"{model_file} is a Boltzmann machine, which takes no --input.")

@@ -8,7 +8,7 @@ from qrbm_compile.cli.console import progress_bar, stdout, warnings_as_notes
 from qrbm_compile.cli.options import SeedOption
 
 if TYPE_CHECKING:
-    from qrbm_compile.learn.dataset import Dataset
+    from qrbm_compile.data.dataset import Dataset
 
 TARGET = "willow_pink"
 BANDS = 8
@@ -26,8 +26,8 @@ def demo(
     seed: SeedOption = 0,
 ) -> None:
     """Train, compile and run on a simulated gearbox. It needs no files."""
-    from qrbm_compile.learn import gearbox
-    from qrbm_compile.learn.dataset import Dataset
+    from qrbm_compile.data import gearbox
+    from qrbm_compile.data.dataset import Dataset
 
     stdout.print(
         f"The data is simulated: a gearbox at {60 * gearbox.SHAFT_SPEED} r/min in four conditions "

@@ -23,7 +23,7 @@ from qrbm_compile.errors import QRBMError
 
 if TYPE_CHECKING:
     from qrbm_compile.ir import BoltzmannMachine, Network
-    from qrbm_compile.report import Report
+    from qrbm_compile.output.report import Report
 
 _SHAPE = re.compile(r"\d{1,12}(\s*[-–x×,]\s*\d{1,12})*", re.IGNORECASE)
 
@@ -82,7 +82,7 @@ def inspect(
 def _network(
     subject: str, neuron: Neuron | None, *, boltzmann: bool, tolerance: float
 ) -> "Network | BoltzmannMachine":
-    from qrbm_compile.ir.model_file import load
+    from qrbm_compile.model.file import load
 
     if not _SHAPE.fullmatch(subject.strip()) or Path(subject[:255]).is_file():
         if neuron or boltzmann:

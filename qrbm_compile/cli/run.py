@@ -44,14 +44,14 @@ from qrbm_compile.cli.options import (
     WorkersOption,
 )
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.files import check_writable
-from qrbm_compile.words import counted
+from qrbm_compile.support.files import check_writable
+from qrbm_compile.support.words import counted
 
 if TYPE_CHECKING:
+    from qrbm_compile.data.dataset import Names
     from qrbm_compile.ir.arrays import Floats
-    from qrbm_compile.ir.model import Model
-    from qrbm_compile.learn.dataset import Names
-    from qrbm_compile.result import Result
+    from qrbm_compile.model.model import Model
+    from qrbm_compile.runtime.result import Result
 
 
 class MitigationName(StrEnum):
@@ -97,10 +97,10 @@ def run(
     """Run MODEL on each row of DATA. With labels, show the accuracy; without, the predictions."""
     import numpy as np
 
+    from qrbm_compile.data.readers import read_data_for
     from qrbm_compile.ir import Network
-    from qrbm_compile.ir.model_file import load
-    from qrbm_compile.learn.readers import read_data_for
-    from qrbm_compile.result import Result
+    from qrbm_compile.model.file import load
+    from qrbm_compile.runtime.result import Result
 
     engine = EngineOptions(project, processor, folder, timeout, max_in_flight, yes, dry_run)
     engine.check(backend, target)

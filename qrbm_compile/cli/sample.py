@@ -63,7 +63,7 @@ def sample(
     """Sample the Boltzmann machine in MODEL, and compare with its exact distribution."""
     from qrbm_compile import runtime
     from qrbm_compile.ir import BoltzmannMachine
-    from qrbm_compile.ir.model_file import load
+    from qrbm_compile.model.file import load
     from qrbm_compile.program import compile
 
     engine = EngineOptions(project, processor, folder, timeout, max_in_flight, yes, dry_run)

@@ -26,11 +26,11 @@ from qrbm_compile.cli.options import (
     WindowOption,
 )
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.files import check_writable
-from qrbm_compile.words import counted, listing
+from qrbm_compile.support.files import check_writable
+from qrbm_compile.support.words import counted, listing
 
 if TYPE_CHECKING:
-    from qrbm_compile.learn.dataset import Dataset
+    from qrbm_compile.data.dataset import Dataset
     from qrbm_compile.learn.workflow import Training
 
 SUSPICIOUSLY_MANY = 256  # Values of one example or class, which may well be samples.
@@ -92,9 +92,9 @@ def train(
     The saved model is fitted to all rows. The accuracy comes from a second one, which is trained
     without some rows and tested on them.
     """
-    from qrbm_compile.ir.model_file import save
+    from qrbm_compile.data.readers import read_data
     from qrbm_compile.learn import workflow
-    from qrbm_compile.learn.readers import read_data
+    from qrbm_compile.model.file import save
 
     sizes = tuple(size for text in hidden or () for size in _sizes(text))
     if boltzmann and (len(sizes) != 1 or neuron or loss):

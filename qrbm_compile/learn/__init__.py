@@ -1,0 +1,1 @@
+"""Training: the classifier, its gradients, and Boltzmann machines."""

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from qrbm_compile.ir.spectra import band_energies, spectral_magnitudes
+from qrbm_compile.model.spectra import band_energies, spectral_magnitudes
 
 
 class _WindowTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]

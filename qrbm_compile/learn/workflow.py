@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from qrbm_compile.data.dataset import Dataset, Names
+from qrbm_compile.data.readers import read_data
+from qrbm_compile.data.recordings import SHORTEST_ROW
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.files import PathLike
 from qrbm_compile.ir.arrays import Floats, check_count, scale_inputs
-from qrbm_compile.ir.model import Features, Model, Recipe
 from qrbm_compile.learn.contrastive import train_boltzmann
-from qrbm_compile.learn.dataset import Dataset, Names
-from qrbm_compile.learn.readers import read_data
-from qrbm_compile.learn.recordings import SHORTEST_ROW
-from qrbm_compile.words import counted, listing
+from qrbm_compile.model.model import Features, Model, Recipe
+from qrbm_compile.support.files import PathLike
+from qrbm_compile.support.words import counted, listing
 
 Progress = Callable[[int, int], None]
 

@@ -6,7 +6,7 @@ import cirq
 
 from qrbm_compile.compiled import Stage, TileGroup
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.files import PathLike, atomic
+from qrbm_compile.support.files import PathLike, atomic
 
 MAX_GATES = 3000
 SUFFIXES = ".svg", ".txt"

@@ -13,14 +13,14 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.files import PathLike, atomic, check_writable
 from qrbm_compile.ir import Network
 from qrbm_compile.ir.arrays import Floats
-from qrbm_compile.ir.model import Model
+from qrbm_compile.model.model import Model
 from qrbm_compile.output.chip_map import draw_chip, plain
+from qrbm_compile.output.report import Report, TemplateReport
 from qrbm_compile.output.summary import caption, chosen_layers, microseconds
-from qrbm_compile.report import Report, TemplateReport
-from qrbm_compile.words import counted, percent
+from qrbm_compile.support.files import PathLike, atomic, check_writable
+from qrbm_compile.support.words import counted, percent
 
 SUFFIXES = ".png", ".svg", ".pdf"
 MAX_PANELS = 12

@@ -9,7 +9,7 @@ import numpy as np
 
 from qrbm_compile.compiled import CompiledLayer, Stage, Tile, TileGroup
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.report import unit_names
+from qrbm_compile.output.report import unit_names
 
 NAME = "manifest.json"
 FORMAT = "qrbm-compile circuits"

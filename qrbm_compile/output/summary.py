@@ -7,7 +7,7 @@ from html import escape
 
 import cirq
 
-from qrbm_compile.report import (
+from qrbm_compile.output.report import (
     ONE_CIRCUIT_STDERR,
     SHOTS,
     Counts,
@@ -15,7 +15,7 @@ from qrbm_compile.report import (
     Report,
     TemplateReport,
 )
-from qrbm_compile.words import counted, percent
+from qrbm_compile.support.words import counted, percent
 
 WIDTH = 100
 MOST_UNITS_LISTED = 32

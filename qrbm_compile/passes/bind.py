@@ -8,8 +8,8 @@ import numpy as np
 import sympy
 
 from qrbm_compile.ir.arrays import Floats
-from qrbm_compile.passes.local import IDENTITY, phased_xz_exponents
-from qrbm_compile.passes.template import Gate, Template
+from qrbm_compile.ir.one_qubit import IDENTITY, phased_xz_exponents
+from qrbm_compile.ir.template import Gate, Template
 
 MEASUREMENT_KEY = "units"
 

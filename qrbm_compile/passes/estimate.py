@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import exp
 
-from qrbm_compile.passes.template import Template
+from qrbm_compile.ir.template import Template
 from qrbm_compile.target import Target
 
 HARM = 0.5  # The contrast that a fault within its reach costs a unit, on the virtual machine.

@@ -19,8 +19,8 @@ from typing import NamedTuple
 import cirq
 from cirq_google import SYC
 
-from qrbm_compile.passes.local import HADAMARD, IDENTITY, PHASE, RY, Local, merge
-from qrbm_compile.passes.template import Gate, Template
+from qrbm_compile.ir.one_qubit import HADAMARD, IDENTITY, PHASE, RY, Local, merge
+from qrbm_compile.ir.template import Gate, Template
 from qrbm_compile.target import GateName
 
 

@@ -7,8 +7,8 @@ gate follows its wire's last two-qubit gate at once, and merges with the next if
 from collections import defaultdict
 from dataclasses import replace
 
-from qrbm_compile.passes.local import IDENTITY, merge
-from qrbm_compile.passes.template import Gate, Template
+from qrbm_compile.ir.one_qubit import IDENTITY, merge
+from qrbm_compile.ir.template import Gate, Template
 
 
 def schedule(native: Template) -> Template:

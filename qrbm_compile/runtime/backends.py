@@ -9,10 +9,10 @@ import cirq
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import check_count
 from qrbm_compile.program import Program
-from qrbm_compile.result import origin
 from qrbm_compile.runtime.job import Backend, Bits, Job, Processor, sampler_backend
 from qrbm_compile.runtime.plan import Plan
-from qrbm_compile.runtime.simulator import Simulator
+from qrbm_compile.runtime.result import origin
+from qrbm_compile.runtime.simulate.simulator import Simulator
 from qrbm_compile.target import Target
 
 BackendLike = str | cirq.Sampler | Backend

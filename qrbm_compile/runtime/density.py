@@ -22,8 +22,8 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats
-from qrbm_compile.runtime import transfer
-from qrbm_compile.runtime.noise import with_noise
+from qrbm_compile.runtime.simulate import transfer
+from qrbm_compile.runtime.simulate.noise import with_noise
 
 MAX_STATE = 4**13  # Numbers in the state of one row: 13 live qubits, or 512 MB.
 _BATCH_STATE = 2**19  # Rows are simulated together up to this many numbers.

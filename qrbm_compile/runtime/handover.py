@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.program import Program
-from qrbm_compile.result import Result
 from qrbm_compile.runtime.backends import provenance
 from qrbm_compile.runtime.job import Bits, Job, bits_of
 from qrbm_compile.runtime.plan import Mitigation, plan
+from qrbm_compile.runtime.result import Result
 from qrbm_compile.runtime.run import checked_inputs, execute
 
 Results = Iterable[cirq.Result | Iterable[cirq.Result]]

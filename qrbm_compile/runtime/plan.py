@@ -11,9 +11,9 @@ import cirq
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import check_count
 from qrbm_compile.ir.boltzmann import BoltzmannMachine
-from qrbm_compile.limits import MAX_REPETITIONS, MAX_SWEEP_VALUES
 from qrbm_compile.program import Program
 from qrbm_compile.runtime.job import spans
+from qrbm_compile.target.engine_limits import MAX_REPETITIONS, MAX_SWEEP_VALUES
 
 Mitigation = Literal["none", "readout", "twins"]
 DEVICE_MITIGATION: Mitigation = "readout"  # The default on the noisy machine and on a processor.

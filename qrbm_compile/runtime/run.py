@@ -9,7 +9,6 @@ from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats, check_inputs
 from qrbm_compile.ir.layers import Network
 from qrbm_compile.program import Program
-from qrbm_compile.result import MAX_KEPT_BITS, LayerResult, Result
 from qrbm_compile.runtime import uncertainty
 from qrbm_compile.runtime.backends import (
     BackendLike,
@@ -22,6 +21,7 @@ from qrbm_compile.runtime.job import Backend, Processor, spans
 from qrbm_compile.runtime.measure import by_unit, data_sweeps, measure
 from qrbm_compile.runtime.mitigation import Correction
 from qrbm_compile.runtime.plan import DEVICE_MITIGATION, Mitigation, Plan, check_program, plan
+from qrbm_compile.runtime.result import MAX_KEPT_BITS, LayerResult, Result
 
 
 def run(

@@ -7,11 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.files import PathLike
 from qrbm_compile.ir.arrays import Floats, check_count
 from qrbm_compile.ir.boltzmann import MAX_SAMPLED_BITS, BoltzmannMachine, sigmoid
 from qrbm_compile.program import Program
-from qrbm_compile.result import save_arrays
 from qrbm_compile.runtime.backends import (
     MAX_SEED,
     BackendLike,
@@ -23,6 +21,8 @@ from qrbm_compile.runtime.backends import (
 from qrbm_compile.runtime.job import spans
 from qrbm_compile.runtime.measure import by_unit, data_sweeps, measure
 from qrbm_compile.runtime.plan import plan
+from qrbm_compile.runtime.result import save_arrays
+from qrbm_compile.support.files import PathLike
 
 States = NDArray[np.uint8]  # Rows of n visible bits, then m hidden.
 

@@ -6,8 +6,8 @@ from os import PathLike as OsPath
 from pathlib import Path
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.files import PathLike
-from qrbm_compile.target.gates import gate_name
+from qrbm_compile.support.files import PathLike
+from qrbm_compile.target.native_gates import gate_name
 from qrbm_compile.target.spelling import choose
 from qrbm_compile.target.target import Target
 

@@ -14,10 +14,10 @@ import cirq_google
 import networkx as nx
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.files import PathLike
+from qrbm_compile.support.files import PathLike
 from qrbm_compile.target.calibration import TYPICAL, TYPICAL_COUPLER, TYPICAL_QUBIT, Calibration
-from qrbm_compile.target.device import read_processor
-from qrbm_compile.target.gates import gate_name
+from qrbm_compile.target.google import read_processor
+from qrbm_compile.target.native_gates import gate_name
 from qrbm_compile.target.spelling import as_coupler, as_qubit, choose
 from qrbm_compile.target.target import Target, check_size
 

@@ -10,9 +10,9 @@ import networkx as nx
 import numpy as np
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.files import PathLike
+from qrbm_compile.support.files import PathLike
 from qrbm_compile.target.calibration import TYPICAL, TYPICAL_DURATIONS, Calibration
-from qrbm_compile.target.gates import GATES, GateName, gate_name
+from qrbm_compile.target.native_gates import GATES, GateName, gate_name
 from qrbm_compile.target.spelling import as_coupler, as_qubit, is_coupler, listed
 
 MAX_QUBITS = 10_000
@@ -56,7 +56,7 @@ class Target:
         name: str = "device",
     ) -> "Target":
         """From a Google device. The gate defaults to the best one that is calibrated."""
-        from qrbm_compile.target.device import read_device
+        from qrbm_compile.target.google import read_device
 
         return read_device(device, calibration, gate=gate, name=name)
 

@@ -8,7 +8,7 @@ import pytest
 
 from qrbm_compile import __version__
 from qrbm_compile.cli import console
-from qrbm_compile.learn import readers
+from qrbm_compile.data import readers
 
 
 def test_version(qrbm):

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from qrbm_compile.ir import BoltzmannMachine, Network, RotationLayer
-from qrbm_compile.ir.model import Model
-from qrbm_compile.ir.model_file import save
+from qrbm_compile.model.file import save
+from qrbm_compile.model.model import Model
 
 CLASSES = ("[red]low", "=高 $x$")
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from qrbm_compile.ir import BoltzmannMachine, RotationLayer
-from qrbm_compile.ir.model_file import save
+from qrbm_compile.model.file import save
 
 
 @pytest.fixture(autouse=True)

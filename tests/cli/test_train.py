@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from qrbm_compile.ir import BoltzmannMachine, ProductLayer
-from qrbm_compile.ir.model_file import load
+from qrbm_compile.model.file import load
 
 ODD_NAMES = ["[red]=$x$", "磨损 :smile:"]
 

@@ -9,10 +9,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
+from qrbm_compile.data.gearbox import simulate_gearbox
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.learn.classifier import QRBMClassifier
 from qrbm_compile.learn.features import BandEnergies, SpectralMagnitudes
-from qrbm_compile.learn.gearbox import simulate_gearbox
 
 IRIS = load_iris(return_X_y=True)
 both_neurons = pytest.mark.parametrize("neuron", ["rotation", "product"])

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from qrbm_compile.learn.gearbox import simulate_gearbox
+from qrbm_compile.data.gearbox import simulate_gearbox
 
 SCRIPT = str(Path(__file__).parents[2] / "examples" / "paper_experiment.py")
 

@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from qrbm_compile.data.dataset import Dataset
+from qrbm_compile.data.readers import read_data, read_data_for
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.learn.dataset import Dataset
-from qrbm_compile.learn.readers import read_data, read_data_for
 from qrbm_compile.learn.workflow import hold_out, train, train_unsupervised
 
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import qrbm_compile as qrbm
-from qrbm_compile.output.folder import export
+from qrbm_compile.output.export import export
 from tests.oracles import (
     exact_distribution,
     measured_distribution,

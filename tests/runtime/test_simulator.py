@@ -6,7 +6,8 @@ import qsimcirq
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir import ProductLayer, RotationLayer
 from qrbm_compile.program import compile
-from qrbm_compile.runtime import density, run, simulator
+from qrbm_compile.runtime import density, run
+from qrbm_compile.runtime.simulate import simulator
 from tests.runtime.conftest import inputs, rotation
 
 

@@ -20,9 +20,9 @@ from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir import BoltzmannMachine
 from qrbm_compile.ir.arrays import Floats
 from qrbm_compile.ir.boltzmann import sigmoid
+from qrbm_compile.ir.template import Gate, Template, ry, x
 from qrbm_compile.passes.decompose import walsh
 from qrbm_compile.passes.decompose.kind import Kind, Room
-from qrbm_compile.passes.template import Gate, Template, ry, x
 
 MAX_CONTROLS = 12
 MAX_CNOTS = 20_000

@@ -9,7 +9,7 @@ import numpy as np
 
 from qrbm_compile.ir import BoltzmannMachine, Layer
 from qrbm_compile.ir.arrays import Floats
-from qrbm_compile.passes.template import Template
+from qrbm_compile.ir.template import Template
 
 Source = TypeVar("Source", bound=Layer | BoltzmannMachine)
 

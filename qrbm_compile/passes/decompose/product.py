@@ -15,8 +15,8 @@ import numpy as np
 
 from qrbm_compile.ir import ProductLayer
 from qrbm_compile.ir.arrays import Floats
+from qrbm_compile.ir.template import Gate, Template, h, ry, x
 from qrbm_compile.passes.decompose.kind import Kind, Room, even_share
-from qrbm_compile.passes.template import Gate, Template, h, ry, x
 
 
 class Product(Kind[ProductLayer]):

@@ -17,8 +17,8 @@ import numpy as np
 
 from qrbm_compile.ir import RotationLayer
 from qrbm_compile.ir.arrays import Floats
+from qrbm_compile.ir.template import Gate, Template, h, ry, x
 from qrbm_compile.passes.decompose.kind import Kind, Room, even_share
-from qrbm_compile.passes.template import Gate, Template, h, ry, x
 
 
 class Rotation(Kind[RotationLayer]):

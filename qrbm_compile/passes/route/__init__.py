@@ -1,11 +1,11 @@
 """Put a logical template on coupled qubits. Routers see its meetings, never the kind of layer."""
 
+from qrbm_compile.ir.template import Template
 from qrbm_compile.passes.chip import Chip
 from qrbm_compile.passes.route.direct import direct
 from qrbm_compile.passes.route.ladder import ladder
 from qrbm_compile.passes.route.moves import Pattern, follow
 from qrbm_compile.passes.route.search import search
-from qrbm_compile.passes.template import Template
 
 MAX_SEARCHED = 1000  # Meetings, where a construction exists. Beyond, the search is no better.
 

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from qrbm_compile.ir.template import Gate, Template, x
 from qrbm_compile.passes.chip import Chip
 from qrbm_compile.passes.lower import COSTS
 from qrbm_compile.passes.place import Rows
-from qrbm_compile.passes.template import Gate, Template, x
 
 
 @dataclass(frozen=True)

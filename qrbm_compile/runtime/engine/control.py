@@ -6,10 +6,10 @@ from pathlib import Path
 import cirq_google
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.files import PathLike
 from qrbm_compile.runtime.engine.folder import JobRecord, RunFolder, RunRecord
 from qrbm_compile.runtime.engine.service import Service
 from qrbm_compile.runtime.job import Bits
+from qrbm_compile.support.files import PathLike
 
 _STATES = {"READY": "queued", "SUCCESS": "ready to fetch", "FAILURE": "failed"}
 

@@ -20,11 +20,11 @@ import filelock
 import numpy as np
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.files import atomic
-from qrbm_compile.ir.archive import read_arrays
 from qrbm_compile.runtime.engine.snapshot import Snapshot
 from qrbm_compile.runtime.job import Bits
 from qrbm_compile.runtime.plan import MAX_BITS
+from qrbm_compile.support.archive import read_arrays
+from qrbm_compile.support.files import atomic
 
 FORMAT_VERSION = 1
 

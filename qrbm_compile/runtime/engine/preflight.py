@@ -9,10 +9,10 @@ import cirq_google
 from cirq_google.engine import engine_validator, runtime_estimator
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.limits import MAX_CIRCUIT_NS
 from qrbm_compile.program import Program
 from qrbm_compile.runtime.plan import DEVICE_MITIGATION, Mitigation, Workload, plan
 from qrbm_compile.target import Target
+from qrbm_compile.target.engine_limits import MAX_CIRCUIT_NS
 
 
 @dataclass(frozen=True)

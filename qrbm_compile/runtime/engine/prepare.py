@@ -15,12 +15,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.files import PathLike
 from qrbm_compile.ir import BoltzmannMachine, Network, check_inputs
 from qrbm_compile.ir.arrays import Floats, check_count
-from qrbm_compile.ir.model import bare_network, layers_of
+from qrbm_compile.model.model import bare_network, layers_of
 from qrbm_compile.program import Program, compile
-from qrbm_compile.result import Result
 from qrbm_compile.runtime.backends import MAX_SEED, Progress, provenance
 from qrbm_compile.runtime.engine.backend import EngineBackend
 from qrbm_compile.runtime.engine.folder import RunFolder, RunRecord
@@ -28,9 +26,11 @@ from qrbm_compile.runtime.engine.preflight import Cost, dry_run
 from qrbm_compile.runtime.engine.service import REQUEST_SECONDS, Service
 from qrbm_compile.runtime.engine.snapshot import Snapshot
 from qrbm_compile.runtime.plan import DEVICE_MITIGATION, MAX_SHOTS, Mitigation
+from qrbm_compile.runtime.result import Result
 from qrbm_compile.runtime.run import run
 from qrbm_compile.runtime.sample import Samples, sample
-from qrbm_compile.target.gates import gate_name
+from qrbm_compile.support.files import PathLike
+from qrbm_compile.target.native_gates import gate_name
 from qrbm_compile.target.spelling import standard_names
 
 DEFAULT_PARENT = Path("qrbm-runs")

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from qrbm_compile.ir import BoltzmannMachine
-from qrbm_compile.ir.model_file import save
+from qrbm_compile.model.file import save
 from tests.runtime.engine.client import start
 from tests.runtime.engine.conftest import JOBS, NETWORK, SHOTS, X
 from tests.runtime.engine.server import PROCESSOR, PROJECT

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from qrbm_compile.data.readers import read_data
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.learn.readers import read_data
 
 CLEAN = "rms,peak,label\n1.5,-2,ok\n0.25,3e-2,worn\n7,8.125,ok\n"
 ROWS = [[1.5, -2], [0.25, 0.03], [7, 8.125]]

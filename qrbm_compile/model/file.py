@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.files import PathLike, atomic
-from qrbm_compile.ir.archive import read_arrays
 from qrbm_compile.ir.boltzmann import BoltzmannMachine
 from qrbm_compile.ir.layers import Network, ProductLayer, RotationLayer
-from qrbm_compile.ir.model import Model, Recipe, layers_of
+from qrbm_compile.model.model import Model, Recipe, layers_of
+from qrbm_compile.support.archive import read_arrays
+from qrbm_compile.support.files import PathLike, atomic
 
 FORMAT_VERSION = 1
 MAX_MODEL_BYTES = 2**30

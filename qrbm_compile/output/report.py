@@ -14,11 +14,11 @@ import numpy as np
 
 from qrbm_compile.compiled import STAGES, CompiledLayer, Stage, TileGroup
 from qrbm_compile.ir import BoltzmannMachine
-from qrbm_compile.limits import MAX_CIRCUIT_NS
+from qrbm_compile.ir.template import Gate, Template
 from qrbm_compile.passes.estimate import Budget, estimate
-from qrbm_compile.passes.template import Gate, Template
+from qrbm_compile.support.words import counted, percent
 from qrbm_compile.target import Target
-from qrbm_compile.words import counted, percent
+from qrbm_compile.target.engine_limits import MAX_CIRCUIT_NS
 
 NO_SIGNAL = 0.05
 SHOTS = 1000  # Per circuit, for the figures on shot noise.

@@ -11,10 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.ir import BoltzmannMachine, Network, ProductLayer, RotationLayer, model_file
-from qrbm_compile.ir.model import Model, Recipe
-from qrbm_compile.ir.model_file import load, save
+from qrbm_compile.ir import BoltzmannMachine, Network, ProductLayer, RotationLayer
 from qrbm_compile.learn.classifier import QRBMClassifier
+from qrbm_compile.model import file as model_file
+from qrbm_compile.model.file import load, save
+from qrbm_compile.model.model import Model, Recipe
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "model_format_1.npz"
 ROTATION = RotationLayer([[0.5, -1.0], [2.0, 0.25]], [0.125, -0.75])
@@ -148,8 +149,8 @@ def test_getting_inputs_needs_neither_scikit_learn_nor_cirq(tmp_path):
     (tmp_path / "r.csv").write_text("DE\n" + "1\n2\n" * 8)
     script = f"""
 import sys
-from qrbm_compile.ir.model_file import load
-from qrbm_compile.learn.readers import read_data_for
+from qrbm_compile.model.file import load
+from qrbm_compile.data.readers import read_data_for
 model = load({str(FORMAT_1)!r})
 inputs = read_data_for(model, "r.csv").inputs_for(model)
 print(inputs.shape, {{"sklearn", "cirq"}} & {{*sys.modules}})

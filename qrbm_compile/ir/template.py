@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from qrbm_compile.passes.local import Local
+from qrbm_compile.ir.one_qubit import Local
 
 
 class Gate(NamedTuple):

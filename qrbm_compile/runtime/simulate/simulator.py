@@ -19,8 +19,8 @@ from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats
 from qrbm_compile.runtime import density
 from qrbm_compile.runtime.job import Bits, Job, sampler_backend, spans
-from qrbm_compile.runtime.noise import with_noise
 from qrbm_compile.runtime.plan import Plan
+from qrbm_compile.runtime.simulate.noise import with_noise
 
 MAX_QUBITS = 28  # In a state vector, of 2 GB.
 MAX_NOISY_QUBITS = 22  # Where a thousand trajectories take minutes.

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
+from qrbm_compile.data import readers, recordings
+from qrbm_compile.data.readers import read_data, read_data_for
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir import Network, RotationLayer
-from qrbm_compile.ir.model import Model, Recipe
-from qrbm_compile.learn import readers, recordings
-from qrbm_compile.learn.readers import read_data, read_data_for
+from qrbm_compile.model.model import Model, Recipe
 
 RAMP = np.arange(9) / 10
 WINDOWS = [[0.0, 0.1, 0.2, 0.3], [0.4, 0.5, 0.6, 0.7]]

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats, real_array
-from qrbm_compile.ir.model import Model
-from qrbm_compile.words import counted, listing
+from qrbm_compile.model.model import Model
+from qrbm_compile.support.words import counted, listing
 
 Names = NDArray[np.str_]
 

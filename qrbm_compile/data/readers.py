@@ -9,13 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from qrbm_compile.errors import QRBMError
-from qrbm_compile.files import PathLike
-from qrbm_compile.ir.archive import read_arrays
-from qrbm_compile.ir.arrays import check_count
-from qrbm_compile.ir.model import MAX_WINDOW, Model
-from qrbm_compile.learn.dataset import Dataset
-from qrbm_compile.learn.recordings import (
+from qrbm_compile.data.dataset import Dataset
+from qrbm_compile.data.recordings import (
     DEFAULT_WINDOW,
     MAX_CHANNELS,
     MAX_VALUES,
@@ -27,9 +22,14 @@ from qrbm_compile.learn.recordings import (
     pick_channel,
     recording,
 )
-from qrbm_compile.learn.table import Table
-from qrbm_compile.learn.table_layout import LABELS
-from qrbm_compile.words import listing
+from qrbm_compile.data.table import Table
+from qrbm_compile.data.table_layout import LABELS
+from qrbm_compile.errors import QRBMError
+from qrbm_compile.ir.arrays import check_count
+from qrbm_compile.model.model import MAX_WINDOW, Model
+from qrbm_compile.support.archive import read_arrays
+from qrbm_compile.support.files import PathLike
+from qrbm_compile.support.words import listing
 
 MAX_FILE_BYTES = 2**31
 RECORDING_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".asc", ".mat")

@@ -13,7 +13,7 @@ from cirq_google.engine import calibration_to_noise_properties, virtual_engine_f
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.target.calibration import TYPICAL_DURATIONS, Calibration, Floats
-from qrbm_compile.target.gates import GATES, GATES_PER_WEIGHT, GateName, gate_name
+from qrbm_compile.target.native_gates import GATES, GATES_PER_WEIGHT, GateName, gate_name
 from qrbm_compile.target.target import Target
 
 Part = frozenset[cirq.Qid]  # One qubit, or the two of a coupler.

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import qrbm_compile as qrbm
-from qrbm_compile.output import folder as module
-from qrbm_compile.output.folder import export
+from qrbm_compile.output import export as module
+from qrbm_compile.output.export import export
 from tests.oracles import (
     exact_distribution,
     measured_distribution,

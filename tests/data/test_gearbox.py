@@ -3,8 +3,8 @@ import pytest
 from scipy.stats import kurtosis
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
+from qrbm_compile.data.gearbox import CONDITIONS, simulate_gearbox
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.learn.gearbox import CONDITIONS, simulate_gearbox
 
 SIGNALS, LABELS = simulate_gearbox(100)
 POWER = abs(np.fft.rfft(SIGNALS)) ** 2

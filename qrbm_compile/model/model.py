@@ -21,8 +21,8 @@ from qrbm_compile.ir.arrays import (
 )
 from qrbm_compile.ir.boltzmann import BoltzmannMachine
 from qrbm_compile.ir.layers import Layer, Network
-from qrbm_compile.ir.spectra import band_energies, spectral_magnitudes
-from qrbm_compile.words import listing
+from qrbm_compile.model.spectra import band_energies, spectral_magnitudes
+from qrbm_compile.support.words import listing
 
 Features = Literal["bands", "spectrum", "none"]
 

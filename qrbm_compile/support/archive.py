@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.files import PathLike
+from qrbm_compile.support.files import PathLike
 
 
 def read_arrays(path: PathLike, *, max_bytes: int) -> dict[str, NDArray[Any]]:

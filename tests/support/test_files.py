@@ -1,7 +1,7 @@
 import pytest
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.files import atomic
+from qrbm_compile.support.files import atomic
 
 
 def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(tmp_path):

@@ -13,11 +13,11 @@ from typing import Any, TextIO
 
 import numpy as np
 
+from qrbm_compile.data.dataset import Names
+from qrbm_compile.data.table_layout import BLANK, PADDING, Layout, find_layout, is_number, split
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats
-from qrbm_compile.learn.dataset import Names
-from qrbm_compile.learn.table_layout import BLANK, PADDING, Layout, find_layout, is_number, split
-from qrbm_compile.words import counted
+from qrbm_compile.support.words import counted
 
 MAX_NAME_LENGTH = 200
 

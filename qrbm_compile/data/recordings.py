@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from qrbm_compile.data.dataset import Dataset
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats, real_array
-from qrbm_compile.learn.dataset import Dataset
-from qrbm_compile.words import counted, listing
+from qrbm_compile.support.words import counted, listing
 
 DEFAULT_WINDOW = 2048
 MAX_VALUES = 2**28

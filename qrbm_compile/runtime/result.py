@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from qrbm_compile import __version__
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.files import PathLike, atomic
 from qrbm_compile.ir.arrays import Floats, check_count
 from qrbm_compile.ir.layers import Network
+from qrbm_compile.support.files import PathLike, atomic
 
 FORMAT_VERSION = 1
 MAX_KEPT_BITS = 2**32  # 512 MB of raw samples.

@@ -12,15 +12,15 @@ from numpy.typing import ArrayLike
 from qrbm_compile import __version__
 from qrbm_compile.compiled import Stage, TileGroup
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.files import PathLike, atomic, check_writable
 from qrbm_compile.ir import BoltzmannMachine, check_inputs
 from qrbm_compile.ir.arrays import Floats, check_count
-from qrbm_compile.limits import MAX_REPETITIONS, MAX_SWEEP_VALUES
 from qrbm_compile.output import manifest
 from qrbm_compile.output.formats import FORMATS, Format
 from qrbm_compile.output.manifest import Entry
 from qrbm_compile.passes import bind
 from qrbm_compile.program import MEASUREMENT_KEY, Program
+from qrbm_compile.support.files import PathLike, atomic, check_writable
+from qrbm_compile.target.engine_limits import MAX_REPETITIONS, MAX_SWEEP_VALUES
 from qrbm_compile.target.spelling import choose
 
 # Per folder. Either of the last two comes to about 4 GB as text.

@@ -1,0 +1,1 @@
+"""Users' data: tables, recordings and folders of them, read into a Dataset."""

@@ -1,0 +1,1 @@
+"""What every part needs and none owns: safe file access, and the wording of messages."""
