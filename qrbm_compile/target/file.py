@@ -17,9 +17,9 @@ from qrbm_compile.errors import QRBMError
 from qrbm_compile.support.files import PathLike
 from qrbm_compile.target.calibration import TYPICAL, TYPICAL_COUPLER, TYPICAL_QUBIT, Calibration
 from qrbm_compile.target.google import read_processor
+from qrbm_compile.target.hardware import Hardware, check_size
 from qrbm_compile.target.native_gates import gate_name
 from qrbm_compile.target.spelling import as_coupler, as_qubit, choose
-from qrbm_compile.target.target import Target, check_size
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 20_000_000
@@ -30,7 +30,7 @@ _CHIP_KEYS = "qubits", "couplers", "calibration", "qubit", "coupler"
 _KEYS = "version", "name", "description", "processor", "gate", *_CHIP_KEYS, "exclude"
 
 
-def read_file(path: PathLike, *, gate: str | None = None) -> Target:
+def read_file(path: PathLike, *, gate: str | None = None) -> Hardware:
     """Read and check a target file."""
     path = Path(path)
     with _at(str(path)):
@@ -101,7 +101,7 @@ def _entry(table: Table, key: str, kind: type, expected: str) -> Any:
     return entry
 
 
-def _processor(table: Table, gate: str | None) -> Target:
+def _processor(table: Table, gate: str | None) -> Hardware:
     for key in _CHIP_KEYS:
         if key in table:
             raise QRBMError(f"{key}: A file that names a processor takes this from the processor.")
@@ -112,7 +112,7 @@ def _processor(table: Table, gate: str | None) -> Target:
         return read_processor(processor, gate=gate)
 
 
-def _chip(table: Table, gate: str) -> Target:
+def _chip(table: Table, gate: str) -> Hardware:
     with _at("qubits"):
         qubits = _qubits(table["qubits"]) if "qubits" in table else []
     with _at("couplers"):
@@ -120,7 +120,7 @@ def _chip(table: Table, gate: str) -> Target:
         graph.add_edges_from(_couplers(table.get("couplers"), qubits))
         if qubits and len(graph) > len(qubits):
             raise QRBMError(f"{min(graph.nodes - qubits)} is not among the qubits.")
-        return Target.from_graph(graph, gate)
+        return Hardware.from_graph(graph, gate)
 
 
 def _qubits(entry: object) -> list[cirq.Qid]:
@@ -153,7 +153,7 @@ def _couplers(entry: object, qubits: list[cirq.Qid]) -> list[tuple[cirq.Qid, cir
     return [(a, b) for a in qubits for b in a.neighbors() & present]  # type: ignore[attr-defined]
 
 
-def _calibration(table: Table, target: Target) -> Calibration:
+def _calibration(table: Table, target: Hardware) -> Calibration:
     with _at("calibration"):
         figures = _figures(table.get("calibration", {}), TYPICAL)
     calibration = Calibration.filled(

@@ -13,8 +13,8 @@ from cirq_google.engine import calibration_to_noise_properties, virtual_engine_f
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.target.calibration import TYPICAL_DURATIONS, Calibration, Floats
+from qrbm_compile.target.hardware import Hardware
 from qrbm_compile.target.native_gates import GATES, GATES_PER_WEIGHT, GateName, gate_name
-from qrbm_compile.target.target import Target
 
 Part = frozenset[cirq.Qid]  # One qubit, or the two of a coupler.
 Metric = dict[Part, float]
@@ -36,7 +36,7 @@ _INCOHERENT_ERROR = "single_qubit_rb_incoherent_error_per_gate"
 _LAYER_NS = 60  # A one-qubit and a two-qubit gate, roughly.
 
 
-def read_processor(processor: str, *, gate: str | None = None) -> Target:
+def read_processor(processor: str, *, gate: str | None = None) -> Hardware:
     """One of the virtual processors that cirq-google ships, with its median calibration."""
     device = cirq_google.engine.create_device_from_processor_id(processor)
     metrics = cirq_google.engine.load_median_device_calibration(processor)
@@ -49,14 +49,14 @@ def read_device(
     *,
     gate: str | None,
     name: str,
-) -> Target:
+) -> Hardware:
     """A device's target. A coupler whose gate the metrics leave out is unusable."""
     if not isinstance(device, cirq_google.GridDevice):
         raise QRBMError(f"Expected a cirq_google.GridDevice, not {type(device).__name__}.")
     if not isinstance(metrics, cirq_google.Calibration | None):
         raise QRBMError(f"Expected a cirq_google.Calibration, not {type(metrics).__name__}.")
     native = _choose_gate(device, metrics, gate, name)
-    target = Target.from_graph(device.metadata.nx_graph, native, name=name)
+    target = Hardware.from_graph(device.metadata.nx_graph, native, name=name)
     figures: dict[str, Any] = _durations(device, native)
     if metrics is not None:
         measured = _metric(metrics, *_COUPLER_ERROR[native])
@@ -112,7 +112,7 @@ def _durations(device: cirq_google.GridDevice, gate: GateName) -> dict[str, floa
     return {field: float(ns) for field, ns in zip(TYPICAL_DURATIONS, found, strict=True) if ns}
 
 
-def _coupler_figures(metrics: cirq_google.Calibration, target: Target) -> dict[str, list[float]]:
+def _coupler_figures(metrics: cirq_google.Calibration, target: Hardware) -> dict[str, list[float]]:
     found = {"coupler_error": _metric(metrics, *_COUPLER_ERROR[target.gate])}
     for angle in "theta", "phi":
         name = f"{_XEB[target.gate]}_entangler_{angle}_error_per_cycle"
@@ -125,7 +125,7 @@ def _coupler_figures(metrics: cirq_google.Calibration, target: Target) -> dict[s
 
 
 def _qubit_figures(
-    metrics: cirq_google.Calibration, target: Target, pulse_ns: float
+    metrics: cirq_google.Calibration, target: Hardware, pulse_ns: float
 ) -> dict[str, Floats]:
     def column(
         names: Sequence[str], worst: Callable[[Iterable[float]], float] = max
@@ -161,5 +161,5 @@ def _metric(metrics: cirq_google.Calibration, *names: str) -> Metric:
     }
 
 
-def _couplers(target: Target) -> list[Part]:
+def _couplers(target: Hardware) -> list[Part]:
     return [frozenset([target.qubits[a], target.qubits[b]]) for a, b in target.couplers]
