@@ -66,7 +66,7 @@ def attempts(layer, x, target):
         "Cirq": peers.with_cirq(textbook, target),
         "Qiskit on our logical": peers.with_qiskit(logical, target),
     }
-    if layer.neuron == "rotation" and (by_hand := peers.swap_network(layer, x, target)):
+    if layer.kind == "rotation" and (by_hand := peers.swap_network(layer, x, target)):
         outputs["Swap network"] = [(0, by_hand)]
     expected = layer.probabilities(x)[0]
     found = {name: checked(made, target, expected) for name, made in outputs.items()}

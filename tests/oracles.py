@@ -22,8 +22,9 @@ def exact_distribution(source, x=None):
         given_v = (1 + np.sin(source.bias + states(len(x)) @ source.weights)) / 2
         return independent(np.asarray(x)) @ np.array([independent(p) for p in given_v])
     if isinstance(source, ProductLayer):
+        present = True if source.mask is None else source.mask
         phases = (source.scale * np.arcsin(np.sqrt(x)))[:, None] + source.angles
-        return independent((np.sin(phases) ** 2).prod(axis=0))
+        return independent((np.sin(phases) ** 2).prod(axis=0, where=present))
     v, h = map(states, source.shape)
     log = (v @ source.visible_bias)[:, None] + h @ source.hidden_bias + v @ source.weights @ h.T
     weights = np.exp(log - log.max()).ravel()

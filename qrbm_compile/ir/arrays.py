@@ -1,7 +1,7 @@
 """Checking arrays where they enter, and holding them in immutable values."""
 
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,9 +9,14 @@ from numpy.typing import ArrayLike, NDArray
 from qrbm_compile.errors import QRBMError
 
 Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 
 MAX_UNITS = 65_536  # On either side of a layer.
 MAX_WEIGHTS = 2**26  # Per layer; the paper's largest has 3.7 million.
+
+_ROUNDING = 1e-4  # How far outside [0, 1] scaling in float32 can leave an input.
+_NEAR_RANGE = 0.05  # Clipping by less than this share of a feature's range loses little.
 
 
 def real_array(values: ArrayLike, name: str) -> Floats:
@@ -49,6 +54,25 @@ def matrix(values: ArrayLike, name: str) -> Floats:
     return _read_only(array)
 
 
+def masked_matrix(
+    values: ArrayLike, name: str, mask: ArrayLike | None
+) -> tuple[Floats, Mask | None]:
+    """Checked, read-only copies of a matrix and its mask, with zeros where the mask is False."""
+    array = matrix(values, name)
+    if mask is None:
+        return array, None
+    try:
+        present = np.asarray(mask)
+    except ValueError:
+        raise QRBMError("The rows of mask differ in length.") from None
+    if present.dtype != bool or present.shape != array.shape:
+        raise QRBMError(
+            f"mask must hold booleans in the shape of {name}, {array.shape}, True where a weight "
+            f"exists. This one holds {present.dtype.name} in the shape {present.shape}."
+        )
+    return _read_only(np.where(present, array, 0)), _read_only(present)
+
+
 def vector(values: ArrayLike, name: str, length: int, side: str) -> Floats:
     """A checked, read-only copy of one value per unit of the given side."""
     array = real_array(values, name)
@@ -68,10 +92,12 @@ def check_rows(X: ArrayLike, width: int, name: str = "inputs") -> Floats:
 
 
 def check_inputs(X: ArrayLike, width: int, name: str = "inputs") -> Floats:
-    """`X` as probabilities of shape (rows, width); a 1-D `X` is one row."""
+    """`X` as probabilities of shape (rows, width); a 1-D `X` is one row. Rounding is forgiven."""
     rows = check_rows(X, width, name)
-    _require((rows >= 0) & (rows <= 1), rows, name, "lie in [0, 1]")
-    return rows
+    if ((rows >= 0) & (rows <= 1)).all():
+        return rows
+    _require((rows > -_ROUNDING) & (rows < 1 + _ROUNDING), rows, name, "lie in [0, 1]")
+    return rows.clip(0, 1)
 
 
 def check_bits(X: ArrayLike, width: int, name: str) -> Floats:
@@ -110,14 +136,28 @@ def scale_inputs(X: ArrayLike, low: Floats, high: Floats) -> Floats:
     return np.clip(scaled, 0, 1, out=scaled)
 
 
+def clipping_problem(features: NDArray[Any], low: Floats, high: Floats) -> str | None:
+    """A message for the user if `scale_inputs` would clip most values, and otherwise None."""
+    margin = _NEAR_RANGE * (high - low)
+    clipped = np.count_nonzero((features < low - margin) | (features > high + margin))
+    if 2 * clipped <= features.size:
+        return None
+    return (
+        f"{clipped / features.size:.0%} of the feature values lie outside the range seen in "
+        "training. They are clipped to it, so predictions mean little. Is the data in other units?"
+    )
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class ArrayValue:
     """A frozen dataclass of arrays, the first a matrix, that compares and hashes by value."""
 
-    def _arrays(self) -> tuple[Floats, ...]:
+    kind: ClassVar[str]
+
+    def _arrays(self) -> tuple[Any, ...]:
         return tuple(getattr(self, field.name) for field in fields(self))
 
-    def _store(self, **arrays: Floats) -> None:
+    def _store(self, **arrays: NDArray[Any] | None) -> None:
         vars(self).update(arrays)
 
     @property
@@ -132,7 +172,7 @@ class ArrayValue:
         return all(map(np.array_equal, self._arrays(), other._arrays()))
 
     def __hash__(self) -> int:
-        return hash((type(self), self.shape, *self._arrays()[-1].tolist()))
+        return hash((type(self), self.shape, *self._arrays()[1].tolist()))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self._arrays()  # So that copies and pickles are read-only too.
@@ -141,13 +181,13 @@ class ArrayValue:
         return f"{type(self).__name__}({self.shape[0]}×{self.shape[1]})"
 
 
-def _read_only(array: Floats) -> Floats:
+def _read_only(array: NDArray[Any]) -> NDArray[Any]:
     copy = np.array(array, order="C")
     copy.flags.writeable = False
     return copy
 
 
-def _require(holds: NDArray[np.bool_], array: NDArray[Any], name: str, rule: str) -> None:
+def _require(holds: Mask, array: NDArray[Any], name: str, rule: str) -> None:
     if not holds.all():
         index = np.unravel_index(holds.argmin(), holds.shape)
         place = f" at {list(map(int, index))}" if index else ""

@@ -1,8 +1,8 @@
 """The classical restricted Boltzmann machine, with exact sums over its smaller side."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -41,6 +41,10 @@ class BoltzmannMachine(ArrayValue):
     Methods that take states take rows of 0 and 1, and return one value per row.
     """
 
+    kind: ClassVar[str] = "boltzmann"
+    joint: ClassVar[bool] = True
+    input_width: ClassVar[int] = 0
+    mask: ClassVar[None] = None
     weights: Floats
     visible_bias: Floats
     hidden_bias: Floats
@@ -70,6 +74,37 @@ class BoltzmannMachine(ArrayValue):
             4 * spins.weights,
             2 * (spins.visible_bias - spins.weights.sum(axis=1)),
             2 * (spins.hidden_bias - spins.weights.sum(axis=0)),
+        )
+
+    @property
+    def layers(self) -> tuple["BoltzmannMachine"]:
+        """A machine is its own one layer."""
+        return (self,)
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        """The numbers of visible and hidden units."""
+        return self.shape
+
+    @property
+    def unit_names(self) -> list[str]:
+        """The name of each measured unit."""
+        visible, hidden = self.shape
+        return [f"v{i}" for i in range(visible)] + [f"h{j}" for j in range(hidden)]
+
+    def clamp(self, values: Mapping[int, int]) -> "BoltzmannMachine":
+        """The machine over the other visibles, in their order, given these: {index: 0 or 1}."""
+        if not isinstance(values, Mapping):
+            raise QRBMError("clamp takes a dict from visible units to bits, such as {0: 1, 3: 0}.")
+        visible = self.shape[0]
+        fixed = [check_count(i, "A visible unit", least=0, most=visible - 1) for i in values]
+        if len(fixed) == visible:
+            raise QRBMError(f"Clamping all {visible} visible units leaves none to sample.")
+        bits = check_bits(list(values.values()), len(fixed), "The clamped values")[0]
+        return BoltzmannMachine(
+            np.delete(self.weights, fixed, axis=0),
+            np.delete(self.visible_bias, fixed),
+            self.hidden_bias + bits @ self.weights[fixed],
         )
 
     def transposed(self) -> "BoltzmannMachine":

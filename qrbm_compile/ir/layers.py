@@ -13,57 +13,105 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.ir.arrays import ArrayValue, Floats, check_inputs, matrix, real_array, vector
+from qrbm_compile.ir.arrays import (
+    ArrayValue,
+    Floats,
+    Indices,
+    Mask,
+    check_inputs,
+    masked_matrix,
+    real_array,
+    vector,
+)
 
 _VALUES_PER_BLOCK = 2**22  # Many rows pass through a wide network a block at a time.
 
 
-@dataclass(frozen=True, init=False, eq=False, repr=False)
-class RotationLayer(ArrayValue):
-    """RBM-shaped units that share their visibles, each of which is 1 with probability x_i.
+class _Layer(ArrayValue):
+    """What both kinds of layer share."""
 
-    P(h_j = 1 | v) = (1 + sin(bias_j + Σ_i weights_ij · v_i)) / 2
-    """
+    mask: Mask | None
 
-    neuron: ClassVar[str] = "rotation"
-    weights: Floats
-    bias: Floats
+    @property
+    def unit_names(self) -> list[str]:
+        """The name of each measured unit."""
+        return [f"h{j}" for j in range(self.shape[1])]
 
-    def __init__(self, weights: ArrayLike, bias: ArrayLike) -> None:
-        self._store(weights=matrix(weights, "weights"))
-        self._store(bias=vector(bias, "bias", self.shape[1], "hidden"))
+    @property
+    def fan_in(self) -> Indices:
+        """The number of inputs of each unit."""
+        visible, hidden = self.shape
+        return np.full(hidden, visible) if self.mask is None else self.mask.sum(axis=0)
+
+    def inputs_of(self, units: int | Indices) -> Indices:
+        """The sorted indices of the inputs that a unit reads, or that any of several units read."""
+        if self.mask is None:
+            return np.arange(self.shape[0] if np.size(units) else 0)
+        return np.flatnonzero(self.mask[:, np.atleast_1d(units)].any(axis=1))
 
     def probabilities(self, X: ArrayLike) -> Floats:
         """The exact P(h_j = 1): (rows, n) in [0, 1] -> (rows, m)."""
-        from qrbm_compile.ir.kernels import rotation
+        from qrbm_compile.ir import kernels
 
-        return rotation(check_inputs(X, self.shape[0]), self.weights, self.bias)[0]
+        x, (matrix, vector, _) = check_inputs(X, self.shape[0]), self._arrays()
+        kernel = getattr(kernels, self.kind)
+        if self.mask is None:
+            return np.asarray(kernel(x, matrix, vector)[0])
+        outputs = np.empty((len(x), self.shape[1]))
+        for j in range(self.shape[1]):
+            i = self.inputs_of(j)
+            own = vector[[j]] if self.kind == "rotation" else vector[i]
+            outputs[:, j] = kernel(x[:, i], matrix[i, j][:, None], own)[0][:, 0]
+        return outputs
+
+    def __repr__(self) -> str:
+        masked = "" if self.mask is None else f", masked to {self.mask.sum():,} weights"
+        return f"{type(self).__name__}({self.shape[0]}×{self.shape[1]}{masked})"
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
-class ProductLayer(ArrayValue):
+class RotationLayer(_Layer):
+    """RBM-shaped units that share their visibles, each of which is 1 with probability x_i.
+
+    P(h_j = 1 | v) = (1 + sin(bias_j + Σ_i weights_ij · v_i)) / 2
+
+    `mask` holds (n, m) booleans, True where a weight exists. An absent weight is stored as 0.
+    """
+
+    kind: ClassVar[str] = "rotation"
+    weights: Floats
+    bias: Floats
+    mask: Mask | None
+
+    def __init__(self, weights: ArrayLike, bias: ArrayLike, mask: ArrayLike | None = None) -> None:
+        weights, mask = masked_matrix(weights, "weights", mask)
+        self._store(weights=weights, mask=mask)
+        self._store(bias=vector(bias, "bias", self.shape[1], "hidden"))
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class ProductLayer(_Layer):
     """The paper's units: each is the AND of its own rotated copy of the visibles.
 
     P(h_j = 1) = Π_i sin²(scale_i · arcsin √x_i + angles_ij)
 
-    `scale` is given as one number or one per input, and stored as one per input.
+    `scale` is given as one number or one per input, and stored as one per input. `mask` holds
+    (n, m) booleans, True where an angle exists. An absent angle is stored as 0; its factor is 1.
     """
 
-    neuron: ClassVar[str] = "product"
+    kind: ClassVar[str] = "product"
     angles: Floats
     scale: Floats
+    mask: Mask | None
 
-    def __init__(self, angles: ArrayLike, scale: ArrayLike = 1.0) -> None:
-        self._store(angles=matrix(angles, "angles"))
+    def __init__(
+        self, angles: ArrayLike, scale: ArrayLike = 1.0, mask: ArrayLike | None = None
+    ) -> None:
+        angles, mask = masked_matrix(angles, "angles", mask)
+        self._store(angles=angles, mask=mask)
         scale = real_array(scale, "scale")
         scale = np.full(self.shape[0], scale) if scale.ndim == 0 else scale
         self._store(scale=vector(scale, "scale", self.shape[0], "visible"))
-
-    def probabilities(self, X: ArrayLike) -> Floats:
-        """The exact P(h_j = 1): (rows, n) in [0, 1] -> (rows, m)."""
-        from qrbm_compile.ir.kernels import product
-
-        return product(check_inputs(X, self.shape[0]), self.angles, self.scale)[0]
 
 
 Layer = RotationLayer | ProductLayer
@@ -71,11 +119,16 @@ Layer = RotationLayer | ProductLayer
 
 @dataclass(frozen=True, init=False, repr=False)
 class Network:
-    """A stack of layers of either kind. Each one's probabilities are the next one's inputs."""
+    """A stack of layers of either kind. Each one's probabilities are the next one's inputs.
+
+    `joint` says whether circuits must give the joint distribution of a layer's units. If only each
+    unit's own probability matters, as in a classifier, False allows circuits that err far less.
+    """
 
     layers: tuple[Layer, ...]
+    joint: bool
 
-    def __init__(self, layers: Iterable[Layer]) -> None:
+    def __init__(self, layers: Iterable[Layer], joint: bool = True) -> None:
         stack = tuple(layers) if isinstance(layers, Iterable) else ()
         if not stack or not all(isinstance(layer, Layer) for layer in stack):
             raise QRBMError("A Network takes a list of one or more RotationLayer or ProductLayer.")
@@ -85,16 +138,30 @@ class Network:
                     f"Layer {number} has {earlier.shape[1]} outputs, "
                     f"but layer {number + 1} takes {later.shape[0]} inputs."
                 )
-        object.__setattr__(self, "layers", stack)
+        if not isinstance(joint, bool | np.bool_):
+            raise QRBMError(f"joint must be True or False, not {joint!r}.")
+        vars(self).update(layers=stack, joint=bool(joint))
+
+    @property
+    def input_width(self) -> int:
+        """The number of values in a row of inputs."""
+        return self.layers[0].shape[0]
 
     @property
     def sizes(self) -> tuple[int, ...]:
         """The number of inputs, then each layer's number of units, such as (16, 8, 4)."""
-        return (self.layers[0].shape[0], *(layer.shape[1] for layer in self.layers))
+        return (self.input_width, *(layer.shape[1] for layer in self.layers))
+
+    def units_in_use(self) -> tuple[Indices, ...]:
+        """For each layer, the sorted indices of the units that some output depends on."""
+        used = [np.arange(self.sizes[-1])]
+        for layer in self.layers[:0:-1]:
+            used.insert(0, layer.inputs_of(used[0]))
+        return tuple(used)
 
     def probabilities(self, X: ArrayLike) -> Floats:
         """The last layer's exact P(h_j = 1): (rows, inputs) in [0, 1] -> (rows, outputs)."""
-        inputs = check_inputs(X, self.sizes[0])
+        inputs = check_inputs(X, self.input_width)
         blocks = np.array_split(inputs, 1 + len(inputs) * max(self.sizes) // _VALUES_PER_BLOCK)
         outputs = []
         for x in blocks:
@@ -104,4 +171,4 @@ class Network:
         return np.concatenate(outputs)
 
     def __repr__(self) -> str:
-        return f"Network({list(self.layers)})"
+        return f"Network({list(self.layers)}{'' if self.joint else ', joint=False'})"

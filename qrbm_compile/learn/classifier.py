@@ -149,7 +149,7 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             rise = f"Training raised the loss from {curve[0]:.2f} to {curve[-1]:.2f}."
             warnings.warn(f"{rise} Lower learning_rate.", ConvergenceWarning, stacklevel=2)
 
-        self.network_ = Network(layer.freeze() for layer in layers)
+        self.network_ = Network([layer.freeze() for layer in layers], joint=False)
         self.classes_, self.input_low_, self.input_high_ = classes, low, high
         self.loss_curve_, self.n_iter_ = curve, len(curve)
         return self

@@ -31,11 +31,13 @@ def save(model: Any, path: PathLike, *, overwrite: bool = False) -> None:
         "recipe": asdict(model.recipe),
         "scaled": model.input_low is not None,
         "classes": model.classes,
+        "joint": model.network.joint,
     }
     arrays: dict[str, Any] = {
         f"layer{number}_{field.name}": getattr(layer, field.name)
         for number, layer in enumerate(layers, start=1)
         for field in fields(layer)
+        if getattr(layer, field.name) is not None
     }
     arrays[_HEADER] = json.dumps(header)
     if header["scaled"]:
@@ -74,8 +76,10 @@ def _model(header: dict[str, Any], arrays: dict[str, Any]) -> Model:
         if name not in _KINDS:
             raise QRBMError(f"layer {number} is of the unknown kind {name!r}.")
         kind = _KINDS[name]
-        layers.append(kind(*(arrays[f"layer{number}_{field.name}"] for field in fields(kind))))
-    network = layers[0] if header["layers"] == ["boltzmann"] else Network(layers)
+        names = [f"layer{number}_{field.name}" for field in fields(kind)]
+        layers.append(kind(*(arrays[n] for n in names if n in arrays or "mask" not in n)))
+    joint = header.get("joint", True)
+    network = layers[0] if header["layers"] == ["boltzmann"] else Network(layers, joint)
     recipe = Recipe(**{field.name: header["recipe"][field.name] for field in fields(Recipe)})
     low, high = (arrays["input_low"], arrays["input_high"]) if header["scaled"] else (None, None)
     return Model(network, recipe, low, high, header["classes"])

@@ -84,3 +84,20 @@ def test_gibbs_samples_follow_the_distribution_and_repeat():
 def test_mistakes_are_named(mistake, message):
     with pytest.raises(QRBMError, match=message):
         mistake()
+
+
+@given(st.dictionaries(st.integers(0, 3), st.integers(0, 1), max_size=3), st.integers(0, 99))
+def test_a_clamped_machine_is_the_conditional_distribution(values, seed):
+    machine = random_machine(4, 2, seed)
+    agrees = (states(6)[:, list(values)] == list(values.values())).all(axis=1)
+    weights = exact_distribution(machine)[agrees]
+    np.testing.assert_allclose(exact_distribution(machine.clamp(values)), weights / weights.sum())
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [([0], "a dict"), ({2: 1}, "from 0 to 1"), ({0: 0.5}, "only 0 and 1"), ({0: 1, 1: 1}, "all 2")],
+)
+def test_clamping_names_mistakes(values, message):
+    with pytest.raises(QRBMError, match=message):
+        random_machine(2, 2).clamp(values)

@@ -1,6 +1,7 @@
 import copy
 import dataclasses
 import itertools
+import pickle
 import subprocess
 import sys
 
@@ -9,10 +10,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from sklearn.preprocessing import MinMaxScaler
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.ir import Network, ProductLayer, RotationLayer, scale_inputs
-from tests.oracles import random_product, random_rotation
+from qrbm_compile.ir import KINDS, Network, ProductLayer, RotationLayer, check_inputs, scale_inputs
+from qrbm_compile.ir.arrays import clipping_problem
+from tests.oracles import exact_distribution, random_product, random_rotation, states
 
 inputs = st.sampled_from([0, 0.5, 1]) | st.floats(0, 1)
 angles = st.sampled_from([0, np.pi, -np.pi / 2]) | st.floats(-7, 7)
@@ -64,6 +67,58 @@ def test_layers_are_frozen_values():
     assert ProductLayer(weights, 0.5).scale.tolist() == [0.5, 0.5]
 
 
+@pytest.mark.parametrize("kind", [RotationLayer, ProductLayer])
+@given(
+    arrays(float, 3, elements=inputs), arrays(float, (4, 3), elements=angles), arrays(bool, (3, 3))
+)
+def test_a_masked_layer_reads_only_its_inputs(kind, x, values, mask):
+    layer = kind(values[:3], values[3], mask)
+    expected = exact_distribution(layer, x) @ states(3)
+    np.testing.assert_allclose(layer.probabilities(x), [expected], atol=1e-12)
+    assert not dataclasses.astuple(layer)[0][~mask].any()
+    assert [list(layer.inputs_of(j)) for j in range(3)] == [list(*c.nonzero()) for c in mask.T]
+    assert layer.fan_in.tolist() == [sum(column) for column in mask.T]
+
+
+def test_masks_and_joint_belong_to_the_value():
+    mask = np.array([[True, False], [False, False]])
+    layer = RotationLayer(np.zeros((2, 2)), [0, 1], mask)
+    assert layer != RotationLayer(layer.weights, layer.bias)
+    assert layer != RotationLayer(layer.weights, layer.bias, ~mask)
+    network = Network([layer], joint=False)
+    restored = pickle.loads(pickle.dumps(network))
+    assert len({network, restored, Network([layer])}) == 2
+    assert not restored.layers[0].mask.flags.writeable
+    assert repr(network) == "Network([RotationLayer(2×2, masked to 1 weights)], joint=False)"
+    assert all(kind.kind == name for name, kind in KINDS.items())
+
+
+def test_units_in_use_are_those_that_reach_an_output():
+    def reading(*columns):
+        mask = np.array([[i in column for column in columns] for i in range(3)])
+        return ProductLayer(np.ones(mask.shape), mask=mask)
+
+    first, second = random_rotation(2, 3), reading([0], [1], [1, 2])
+    for last, expected in [([0, 1], [[0, 1], [0, 1], [0]]), ([], [[], [], [0]])]:
+        network = Network([first, second, reading(last)])
+        assert [units.tolist() for units in network.units_in_use()] == expected
+        x = network.layers[2].probabilities(second.probabilities(first.probabilities([0.2, 0.7])))
+        np.testing.assert_allclose(network.probabilities([0.2, 0.7]), x)
+
+
+def test_inputs_may_be_a_rounding_error_out_of_range():
+    X = np.random.default_rng(0).normal(50, 1, (20, 200)).astype(np.float32)
+    scaled = MinMaxScaler().fit_transform(X)
+    assert scaled.max() > 1
+    assert np.array_equal(check_inputs(scaled, 200), scaled.clip(0, 1))
+
+
+def test_clipping_is_a_problem_only_for_most_values():
+    low, high = np.zeros(4), np.ones(4)
+    assert clipping_problem(np.array([[0, 1.01, -3, 9]]), low, high) is None
+    assert "75%" in clipping_problem(np.array([[0, 2, -3, 9]]), low, high)
+
+
 LAYER = RotationLayer(np.ones((2, 3)), np.zeros(3))
 
 
@@ -80,6 +135,10 @@ LAYER = RotationLayer(np.ones((2, 3)), np.zeros(3))
         (lambda: ProductLayer([[1]], [1, 2]), r"scale must have shape \(1,\)"),
         (lambda: ProductLayer([[1]], np.inf), "scale must be finite"),
         (lambda: ProductLayer(np.ones((70_000, 1))), "too large"),
+        (lambda: RotationLayer([[1]], [0], [[1]]), "mask must hold booleans.* int64"),
+        (lambda: ProductLayer([[1, 2]], mask=[True, False]), r"\(1, 2\).* shape \(2,\)"),
+        (lambda: ProductLayer([[1]], mask=[[True], []]), "mask differ in length"),
+        (lambda: Network([LAYER], joint="no"), "True or False"),
         (lambda: Network([]), "one or more"),
         (lambda: Network(LAYER), "a list"),
         (lambda: Network([LAYER, LAYER]), "3 outputs, but layer 2 takes 2"),
