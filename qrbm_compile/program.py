@@ -12,7 +12,7 @@ from qrbm_compile.compiled import CompiledLayer, Stage, Stages, TileGroup
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir import BoltzmannMachine, Layer, Network
 from qrbm_compile.ir.arrays import check_count
-from qrbm_compile.model.model import bare_network, layers_of
+from qrbm_compile.model.model import bare_network
 from qrbm_compile.output.report import Report, report
 from qrbm_compile.passes.bind import MEASUREMENT_KEY
 from qrbm_compile.passes.chip import Chip
@@ -50,7 +50,7 @@ def compile(
     network = bare_network(network)
     _check_options(network, max_qubits, tolerance)
     chip = Chip(_usable(load_target(target), qubits, exclude))
-    kinds = (decompose(source, tolerance=tolerance) for source in layers_of(network))
+    kinds = (decompose(source, tolerance=tolerance) for source in network.layers)
     return Program(network, chip.target, tuple(_layer(kind, chip, max_qubits) for kind in kinds))
 
 
@@ -107,7 +107,7 @@ class Program:
     def rebind(self, network: Network | Layer | BoltzmannMachine) -> "Program":
         """The same circuits with the weights of another network of the same shape. No routing."""
         network = bare_network(network)
-        if len(sources := layers_of(network)) != len(self.layers):
+        if len(sources := network.layers) != len(self.layers):
             raise QRBMError(f"Cannot rebind {network} to circuits compiled for {self.network}.")
         layers = tuple(map(CompiledLayer.rebind, self.layers, sources))
         return replace(self, network=network, layers=layers)

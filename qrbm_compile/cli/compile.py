@@ -10,6 +10,7 @@ from typer import Option
 from qrbm_compile.cli.console import progress_bar, stderr, stdout, warnings_as_notes
 from qrbm_compile.cli.options import (
     ChannelOption,
+    ClippingOption,
     ExcludeOption,
     MaxQubitsOption,
     ModelArgument,
@@ -52,6 +53,7 @@ def compile(
     exclude: ExcludeOption = None,
     tolerance: ToleranceOption = 0.0,
     channel: ChannelOption = None,
+    allow_clipping: ClippingOption = False,
     overwrite: OverwriteOption = False,
 ) -> None:
     """Write the circuits of MODEL to a folder, with a manifest.
@@ -72,7 +74,8 @@ def compile(
         if isinstance(model.network, BoltzmannMachine):
             raise QRBMError(f"{model_file} is a Boltzmann machine, which takes no --input.")
         with warnings_as_notes():
-            X = read_data_for(model, data, channel=channel).inputs_for(model)
+            dataset = read_data_for(model, data, channel=channel)
+        X = dataset.inputs_for(model, allow_clipping=allow_clipping)
     compiled = program.compile(
         model.network,
         target,

@@ -5,6 +5,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 from rich.console import Console
 
@@ -21,24 +22,23 @@ def print_json(fields: Mapping[str, object]) -> None:
     print(json.dumps(fields, default=lambda array: array.tolist(), allow_nan=False), flush=True)
 
 
-def print_confusion(counts: Sequence[Sequence[int]], classes: Sequence[str]) -> None:
-    """Print counts by true class (rows) and predicted class, or only hits if they would not fit."""
+def print_scores(scores: Mapping[str, Any], classes: Sequence[object]) -> None:
+    """Print `Scores.to_dict()`: counts by true and predicted class if they fit, and each recall."""
     from rich.table import Column, Table
 
+    rows = scores["confusion"]
+    corner, headers = "true \\ predicted", [f"({n + 1})" for n in range(len(classes))]
     if len(classes) > MOST_CLASSES_IN_A_MATRIX:
         corner, headers = "class", ["right", "of"]
-        rows: Sequence[Sequence[int]] = [(row[n], sum(row)) for n, row in enumerate(counts)]
-    else:
-        corner, headers, rows = (
-            "true \\ predicted",
-            [f"({n + 1})" for n in range(len(classes))],
-            counts,
-        )
-    columns = (Column(header, justify="right", no_wrap=True) for header in headers)
+        rows = [(row[n], sum(row)) for n, row in enumerate(rows)]
+    columns = (Column(header, justify="right", no_wrap=True) for header in [*headers, "recall"])
     table = Table(Column(corner, overflow="fold"), *columns, box=None)
-    for number, (name, row) in enumerate(zip(classes, rows, strict=True), start=1):
-        table.add_row(f"({number}) {name}", *map(str, row))
+    for n, (name, row, recall) in enumerate(zip(classes, rows, scores["recall"], strict=True)):
+        table.add_row(
+            f"({n + 1}) {name}", *map(str, row), "" if recall is None else f"{recall:.1%}"
+        )
     stdout.print(table)
+    stdout.print(f"Balanced accuracy, the mean recall: {scores['balanced_accuracy']:.1%}.")
 
 
 @contextmanager

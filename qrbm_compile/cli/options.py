@@ -24,6 +24,10 @@ ChannelOption = Annotated[
     str | None,
     Option("--channel", help="The column or variable of a recording: a name, or a number from 1."),
 ]
+ClippingOption = Annotated[
+    bool,
+    Option("--allow-clipping", help="Go on even if most of DATA lies outside the training range."),
+]
 
 
 class Neuron(StrEnum):

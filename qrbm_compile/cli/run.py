@@ -1,6 +1,5 @@
 """`qrbm run`: classify data with a model, exactly or through its circuits."""
 
-from collections import Counter
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from qrbm_compile.cli.console import (
-    print_confusion,
     print_json,
+    print_scores,
     progress_bar,
     stderr,
     stdout,
@@ -29,6 +28,7 @@ from qrbm_compile.cli.options import (
     BackendName,
     BackendOption,
     ChannelOption,
+    ClippingOption,
     DataArgument,
     ExcludeOption,
     JsonOption,
@@ -48,8 +48,7 @@ from qrbm_compile.support.files import check_writable
 from qrbm_compile.support.words import counted
 
 if TYPE_CHECKING:
-    from qrbm_compile.data.dataset import Names
-    from qrbm_compile.ir.arrays import Floats
+    from qrbm_compile.ir.arrays import Floats, Indices
     from qrbm_compile.model.model import Model
     from qrbm_compile.runtime.result import Result
 
@@ -80,6 +79,7 @@ def run(
     qubits: QubitsOption = None,
     exclude: ExcludeOption = None,
     channel: ChannelOption = None,
+    allow_clipping: ClippingOption = False,
     workers: WorkersOption = None,
     seed: SeedOption = 0,
     output: ResultOption = None,
@@ -114,7 +114,8 @@ def run(
         figures.check_picture_path(plot, overwrite=overwrite)
     with warnings_as_notes():
         dataset = read_data_for(model, data, channel=channel)
-        X, labels = dataset.inputs_for(model), dataset.labels_for(model)
+        X = dataset.inputs_for(model, allow_clipping=allow_clipping)
+        labels = dataset.class_numbers(model)
     compiling: dict[str, Any] = {
         "max_qubits": max_qubits,
         "qubits": qubits,
@@ -168,8 +169,10 @@ def check_result_path(output: Path | None, overwrite: bool, *inputs: Path) -> No
 
 
 def _summary(
-    model: "Model", X: "Floats", labels: "Names | None", result: "Result"
+    model: "Model", X: "Floats", labels: "Indices | None", result: "Result"
 ) -> dict[str, Any]:
+    from qrbm_compile.model import Scores
+
     exact = model.network.probabilities(X)  # type: ignore[union-attr]
     predictions, exact_predictions = model.winners(result.probabilities), model.winners(exact)
     fields = {
@@ -184,11 +187,13 @@ def _summary(
         "mitigation": result.mitigation,
         **result.provenance,
     }
-    if labels is not None and model.classes:
-        pairs = Counter(zip(labels.tolist(), predictions.tolist(), strict=True))
-        fields["accuracy"] = (predictions == labels).mean()
-        fields["exact_accuracy"] = (exact_predictions == labels).mean()
-        fields["confusion"] = [[pairs[a, b] for b in model.classes] for a in model.classes]
+    if labels is not None and (labels >= 0).any():
+        scores, exact_scores = (
+            Scores.of(labels, outputs.argmax(axis=1), model.sizes[-1])
+            for outputs in (result.probabilities, exact)
+        )
+        fields |= scores.to_dict() | {"exact_accuracy": exact_scores.accuracy}
+        fields |= {"labelled_rows": scores.rows, "strangers": scores.strangers}
     return fields
 
 
@@ -207,7 +212,9 @@ def _print_text(fields: dict[str, Any]) -> None:
     if "accuracy" in fields:
         exactly = f" (exact: {fields['exact_accuracy']:.1%})" if shots else ""
         lines.append(f"Accuracy: {fields['accuracy']:.1%}{exactly}")
-        if strangers := count - sum(map(sum, fields["confusion"])):
+        if unlabelled := count - fields["labelled_rows"]:
+            lines.append(f"Without a label, and not counted: {counted(unlabelled, 'row')}.")
+        if strangers := fields["strangers"]:
             lines.append(f"{strangers:,} rows have a label that is no class, and count as wrong.")
     else:
         lines.append(f"{'row':>7}  {'output':<15} prediction")
@@ -217,4 +224,4 @@ def _print_text(fields: dict[str, Any]) -> None:
             lines.append(f"{row:>7}  {outputs.max():.3f}{error:<10} {name}")
     stdout.out("\n".join(lines))
     if "confusion" in fields:
-        print_confusion(fields["confusion"], fields["classes"])
+        print_scores(fields, fields["classes"])

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from qrbm_compile.cli.console import (
-    print_confusion,
     print_json,
+    print_scores,
     progress_bar,
     stderr,
     stdout,
@@ -197,5 +197,5 @@ def _print_text(training: "Training", kind: str, dataset: "Dataset", output: Pat
         stdout.print(
             f"Held-out accuracy: {held_out.accuracy:.1%} of {counted(held_out.rows, 'row')}."
         )
-        print_confusion(held_out.confusion.tolist(), model.classes)
+        print_scores(held_out.to_dict(), model.classes)
         stdout.print(held_out.caveat or "Whole recordings were held out.", soft_wrap=True)

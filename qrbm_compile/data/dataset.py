@@ -10,11 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.ir.arrays import Floats, real_array
-from qrbm_compile.model.model import Model
+from qrbm_compile.ir.arrays import Floats, Indices, real_array
+from qrbm_compile.model import Model
+from qrbm_compile.model.recipe import Column
+from qrbm_compile.model.scores import UNLABELLED
 from qrbm_compile.support.words import counted, listing
 
-Names = NDArray[np.str_]
+Names = NDArray[Any]  # Text, or the numbers or booleans that an array held.
+
+NO_LABEL = "?"
+
+_TRUTH = {"true": 1.0, "false": 0.0}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,14 +29,17 @@ class Dataset:
 
     Attributes:
         rows: Finite numbers of shape (examples, width).
-        labels: The class of each row, as text.
+        labels: The class of each row. Those from a table are text.
         recordings: The recording that each row came from, where that is known.
         columns: The names of a row's values.
         signals: Whether a row is a window of samples, as opposed to features.
         cut: Whether the windows were cut from something longer.
         channel: The channel that was asked for, if the recordings have channels.
         picked: What the files call the channel that was read.
-        left_out: The columns of a table that were not read.
+        rate: The samples per second, if the files say so.
+        label: The column that held the labels: its name or, without a header, its number.
+        left_out: The columns that were not read, in the same way.
+        gaps: The lines that were left out for a missing value.
         source: What messages call this data.
     """
 
@@ -42,7 +51,10 @@ class Dataset:
     cut: bool = False
     channel: str | None = None
     picked: tuple[str, ...] = ()
-    left_out: tuple[str, ...] = ()
+    rate: int | None = None
+    label: Column | None = None
+    left_out: tuple[Column, ...] = ()
+    gaps: tuple[int, ...] = ()
     source: str = "The data"
 
     def __post_init__(self) -> None:
@@ -54,7 +66,7 @@ class Dataset:
             if (values := getattr(self, field)) is not None:
                 vars(self)[field] = _names(values, len(rows), f"{self.source}: the {field}")
 
-    def inputs_for(self, model: Model) -> Floats:
+    def inputs_for(self, model: Model, *, allow_clipping: bool = False) -> Floats:
         """The inputs of the model's network, in [0, 1]. Named columns are matched by name."""
         rows = self.rows[:, model.column_order(self.columns, self.source)]
         if rows.shape[1] != model.width:
@@ -63,28 +75,22 @@ class Dataset:
                 f"{self.source} has rows of {counted(rows.shape[1], 'value')}, "
                 f"but the model takes {wanted.format(model.width)}."
             )
-        inputs, low, high = model.inputs(rows), model.input_low, model.input_high
-        if low is not None and high is not None and np.mean((inputs == 0) | (inputs == 1)) > 0.5:
-            features = model.recipe.extract(rows)  # Bits lie at the ends too, but not beyond them.
-            if (clipped := np.mean((features < low) | (features > high))) > 0.5:
-                warnings.warn(
-                    f"{self.source}: {clipped:.0%} of the inputs lie outside the range of the "
-                    "training data, and were clipped. Check that the units are the same.",
-                    stacklevel=2,
-                )
-        return inputs
+        return model.inputs(rows, allow_clipping=allow_clipping)
 
-    def labels_for(self, model: Model) -> Names | None:
-        """The labels as the model spells its classes, or None if none of them is such a class."""
+    def class_numbers(self, model: Model) -> Indices | None:
+        """Each label's place among the model's classes, for `Scores.of`. None if none has one."""
         if self.labels is None or model.classes is None:
             return None
-        names, codes = np.unique(self.labels, return_inverse=True)
-        spelling = {_clean(name).casefold(): name for name in model.classes}
-        spelt = [n if n in model.classes else spelling.get(n.casefold(), n) for n in names]
-        if set(spelt) & set(model.classes):
-            return np.array(spelt)[codes]
+        labels, codes = np.unique(self.labels, return_inverse=True)
+        places: dict[Any, int] = {NO_LABEL: UNLABELLED}
+        places |= {loosely(label): place for place, label in enumerate(model.classes)}
+        places |= {label: place for place, label in enumerate(model.classes)}
+        other = len(model.classes)
+        numbers = [places.get(name, places.get(loosely(name), other)) for name in labels.tolist()]
+        if {*numbers} - {UNLABELLED, other}:
+            return np.array(numbers)[codes]
         warnings.warn(
-            f"{self.source}: none of the labels ({listing(names)}) is a class of the model "
+            f"{self.source}: none of the labels ({listing(labels)}) is a class of the model "
             f"({listing(model.classes)}), so accuracy is not measured.",
             stacklevel=2,
         )
@@ -97,18 +103,27 @@ class Dataset:
         return f"Dataset({counted(len(self.rows), 'row')} of {width}, {labelled})"
 
 
+def loosely(label: Any) -> str | float:
+    """What all spellings of a label share: "Worn" and "worn.", or 1, "01", True and "TRUE"."""
+    text = unicodedata.normalize("NFKC", _clean(str(label))).casefold().removesuffix(".")
+    return float(text) if re.fullmatch(r"-?\d{1,15}(\.\d+)?", text) else _TRUTH.get(text, text)
+
+
 def _names(values: Any, rows: int, what: str) -> Names:
     array = np.asarray(values)
     if array.shape not in ((rows,), (rows, 1)) or array.dtype.kind not in "biufUSO":
         raise QRBMError(
-            f"{what} must be {rows} names or numbers, one per row, "
-            f"not {array.dtype} of shape {array.shape}."
+            f"{what} must be {rows} names or numbers, one per row, not {array.dtype} of shape "
+            f"{array.shape}. For one-hot labels, pass labels.argmax(axis=1)."
         )
-    if array.dtype.kind == "S":
-        array = np.char.decode(array, "utf-8", "backslashreplace")
-    written, codes = np.unique(array.ravel().astype(str), return_inverse=True)
-    names = np.array([_clean(name) for name in written.tolist()])[codes]
-    missing = np.isin(names, ["", "nan", "NaN"])
+    names = np.array(array.ravel().tolist()) if array.dtype == object else array.ravel()
+    if names.dtype.kind in "USO":
+        text = (
+            np.char.decode(names, "utf-8", "backslashreplace") if names.dtype.kind == "S" else names
+        )
+        written, codes = np.unique(text.astype(str), return_inverse=True)
+        names = np.array([_clean(name) for name in written.tolist()])[codes]
+    missing = np.isin(names, ["", "nan", "NaN"]) if names.dtype.kind == "U" else np.isnan(names)
     if missing.any():
         raise QRBMError(f"{what} have a gap (empty or NaN) at example {missing.argmax() + 1}.")
     return names

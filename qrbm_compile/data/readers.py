@@ -26,7 +26,8 @@ from qrbm_compile.data.table import Table
 from qrbm_compile.data.table_layout import LABELS
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import check_count
-from qrbm_compile.model.model import MAX_WINDOW, Model
+from qrbm_compile.model import Model
+from qrbm_compile.model.recipe import MAX_WINDOW
 from qrbm_compile.support.archive import read_arrays
 from qrbm_compile.support.files import PathLike
 from qrbm_compile.support.words import listing

@@ -14,7 +14,8 @@ from qrbm_compile.data.recordings import SHORTEST_ROW
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats, check_count, scale_inputs
 from qrbm_compile.learn.contrastive import train_boltzmann
-from qrbm_compile.model.model import Features, Model, Recipe
+from qrbm_compile.model import Model, Recipe, Scores
+from qrbm_compile.model.recipe import Features
 from qrbm_compile.support.files import PathLike
 from qrbm_compile.support.words import counted, listing
 
@@ -25,26 +26,16 @@ MAX_CLASSES = 1000
 
 
 @dataclass(frozen=True, eq=False)
-class HeldOut:
+class HeldOut(Scores):
     """How a second model, trained like the first but without some rows, did on those rows.
 
     Attributes:
-        confusion: Counts by true class (rows) and predicted class, in the model's order.
         by_recording: Whether the data said which recording each row came from.
         split_classes: Those with a recording on both sides of the split, which flatters accuracy.
     """
 
-    confusion: NDArray[np.int64]
     by_recording: bool
-    split_classes: tuple[str, ...]
-
-    @property
-    def rows(self) -> int:
-        return int(self.confusion.sum())
-
-    @property
-    def accuracy(self) -> float:
-        return int(self.confusion.trace()) / self.rows
+    split_classes: tuple[Any, ...]
 
     @property
     def caveat(self) -> str | None:
@@ -120,10 +111,14 @@ def train(
     model = replace(Model.of(fit(slice(None), 0)), recipe=recipe, classes=classes)
     if not held.any():
         return Training(model, None)
-    confusion = np.zeros((len(classes), len(classes)), dtype=np.int64)
-    np.add.at(confusion, (labels[held], fit(~held, 1).predict(X[held])), 1)
-    by_recording = dataset.recordings is not None
-    return Training(model, HeldOut(confusion, by_recording, tuple(classes[n] for n in split)))
+    held_out = HeldOut.of(
+        labels[held],
+        fit(~held, 1).predict(X[held]),
+        len(classes),
+        by_recording=dataset.recordings is not None,
+        split_classes=tuple(classes[number] for number in split),
+    )
+    return Training(model, held_out)
 
 
 def train_unsupervised(
@@ -198,7 +193,7 @@ def _dataset(data: object, features: Features | None, bands: int | None) -> Data
     return data
 
 
-def _classes(dataset: Dataset) -> tuple[tuple[str, ...], NDArray[np.intp]]:
+def _classes(dataset: Dataset) -> tuple[tuple[Any, ...], NDArray[np.intp]]:
     """The sorted class names, and each row's index among them."""
     if dataset.labels is None:
         found = f" Its columns are {listing(dataset.columns)}." if dataset.columns else ""
@@ -216,7 +211,7 @@ def _classes(dataset: Dataset) -> tuple[tuple[str, ...], NDArray[np.intp]]:
             f"and training takes 2 to {MAX_CLASSES:,}."
         )
     spellings: dict[str, str] = {}
-    for name in classes:
+    for name in map(str, classes):
         if (other := spellings.setdefault(name.casefold(), name)) != name:
             raise QRBMError(
                 f"{dataset.source} has the labels {other!r} and {name!r}, which differ only in "
@@ -234,7 +229,10 @@ def _recipe(dataset: Dataset, features: Features | None, bands: int | None) -> R
         window=dataset.rows.shape[1] if dataset.signals or features != "none" else None,
         cut=dataset.cut,
         channel=dataset.channel,
+        rate=dataset.rate,
         columns=dataset.columns,
+        label=dataset.label,
+        ignore=dataset.left_out,
     )
 
 

@@ -1,4 +1,4 @@
-"""The model file: an .npz of float64 arrays and one JSON text. docs/formats.md describes it."""
+"""The model file: an .npz of arrays and one JSON text. docs/formats.md describes it."""
 
 import json
 from dataclasses import asdict, fields
@@ -7,31 +7,33 @@ from typing import Any
 import numpy as np
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.ir.boltzmann import BoltzmannMachine
-from qrbm_compile.ir.layers import Network, ProductLayer, RotationLayer
-from qrbm_compile.model.model import Model, Recipe, layers_of
+from qrbm_compile.ir import KINDS, Network
+from qrbm_compile.model.model import Model
+from qrbm_compile.model.recipe import Recipe
 from qrbm_compile.support.archive import read_arrays
 from qrbm_compile.support.files import PathLike, atomic
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_MODEL_BYTES = 2**30
 
 _HEADER = "qrbm_model"
-_KINDS = {"rotation": RotationLayer, "product": ProductLayer, "boltzmann": BoltzmannMachine}
-_KIND_NAMES = {kind: name for name, kind in _KINDS.items()}
 
 
 def save(model: Any, path: PathLike, *, overwrite: bool = False) -> None:
-    """Write a Model, layer, Network, BoltzmannMachine or fitted QRBMClassifier to `path`."""
+    """Write a Model, layer, Network, BoltzmannMachine or fitted QRBMClassifier to `path`.
+
+    A pipeline of BandEnergies or SpectralMagnitudes and a QRBMClassifier is saved whole.
+    """
     model = Model.of(model)
-    layers = layers_of(model.network)
+    layers = model.network.layers
     header = {
         "version": FORMAT_VERSION,
-        "layers": [_KIND_NAMES[type(layer)] for layer in layers],
+        "layers": [layer.kind for layer in layers],
+        "masked": [layer.mask is not None for layer in layers],
+        "joint": model.network.joint,
         "recipe": asdict(model.recipe),
         "scaled": model.input_low is not None,
         "classes": model.classes,
-        "joint": model.network.joint,
     }
     arrays: dict[str, Any] = {
         f"layer{number}_{field.name}": getattr(layer, field.name)
@@ -42,15 +44,16 @@ def save(model: Any, path: PathLike, *, overwrite: bool = False) -> None:
     arrays[_HEADER] = json.dumps(header)
     if header["scaled"]:
         arrays |= {"input_low": model.input_low, "input_high": model.input_high}
-    with atomic(path, overwrite=overwrite) as draft:
-        with draft.open("wb") as file:
-            np.savez(file, **arrays)
-        if draft.stat().st_size > MAX_MODEL_BYTES:
-            raise QRBMError(f"The model is larger than the limit of {MAX_MODEL_BYTES:,} bytes.")
+    if sum(np.asarray(array).nbytes for array in arrays.values()) > MAX_MODEL_BYTES - 2**16:
+        raise QRBMError(f"The model is larger than the limit of {MAX_MODEL_BYTES:,} bytes.")
+    # A masked layer is mostly zeros, which compress to almost nothing. Dense weights do not.
+    write = np.savez_compressed if any(layer.mask is not None for layer in layers) else np.savez
+    with atomic(path, overwrite=overwrite) as draft, draft.open("wb") as file:
+        write(file, **arrays)
 
 
 def load(path: PathLike) -> Model:
-    """Read a file that `save` or `qrbm train` wrote."""
+    """Read a file that `save` or `qrbm train` wrote, in this release or an earlier one."""
     arrays = read_arrays(path, max_bytes=MAX_MODEL_BYTES)
     if _HEADER not in arrays:
         hint = " It looks like data; `qrbm train` makes a model of it." * ("signals" in arrays)
@@ -58,28 +61,37 @@ def load(path: PathLike) -> Model:
     try:
         header = json.loads(arrays[_HEADER].item())
         version = header["version"]
-        if version == FORMAT_VERSION:
-            return _model(header, arrays)
+        if version in (1, FORMAT_VERSION):
+            return _model(_upgraded(header) if version == 1 else header, arrays)
     except KeyError as error:
         raise QRBMError(f"{path} is a damaged model file: {error} is missing.") from error
     except (ValueError, TypeError, RecursionError) as error:
         raise QRBMError(f"{path} is a damaged model file: {error}") from error
     raise QRBMError(
-        f"{path} has format version {version!r}, and this qrbm-compile reads version "
+        f"{path} has format version {version!r}, and this qrbm-compile reads versions up to "
         f"{FORMAT_VERSION}. If a newer release wrote it, upgrade."
     )
 
 
+def _upgraded(header: dict[str, Any]) -> dict[str, Any]:
+    """A header of version 1 as version 2 has it. A classifier reads only each unit's own output."""
+    return header | {
+        "masked": [False] * len(header["layers"]),
+        "joint": header["classes"] is None,
+        "recipe": header["recipe"] | {"rate": None, "label": None, "ignore": []},
+    }
+
+
 def _model(header: dict[str, Any], arrays: dict[str, Any]) -> Model:
-    layers = []
-    for number, name in enumerate(header["layers"], start=1):
-        if name not in _KINDS:
-            raise QRBMError(f"layer {number} is of the unknown kind {name!r}.")
-        kind = _KINDS[name]
-        names = [f"layer{number}_{field.name}" for field in fields(kind)]
-        layers.append(kind(*(arrays[n] for n in names if n in arrays or "mask" not in n)))
-    joint = header.get("joint", True)
-    network = layers[0] if header["layers"] == ["boltzmann"] else Network(layers, joint)
+    layers: list[Any] = []
+    for number, (kind, masked) in enumerate(
+        zip(header["layers"], header["masked"], strict=True), 1
+    ):
+        if kind not in KINDS:
+            raise QRBMError(f"layer {number} is of the unknown kind {kind!r}.")
+        names = [field.name for field in fields(KINDS[kind]) if masked or field.name != "mask"]
+        layers.append(KINDS[kind](**{name: arrays[f"layer{number}_{name}"] for name in names}))
+    network = layers[0] if header["layers"] == ["boltzmann"] else Network(layers, header["joint"])
     recipe = Recipe(**{field.name: header["recipe"][field.name] for field in fields(Recipe)})
     low, high = (arrays["input_low"], arrays["input_high"]) if header["scaled"] else (None, None)
     return Model(network, recipe, low, high, header["classes"])

@@ -38,7 +38,7 @@ def export(
     stage: Stage = "native",
     sweep: bool = False,
     shots: int = 1000,
-    classes: Sequence[str] | None = None,
+    classes: Sequence[object] | None = None,
     overwrite: bool = False,
     progress: Callable[[int, int], None] | None = None,
 ) -> list[Entry]:

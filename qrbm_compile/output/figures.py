@@ -77,7 +77,7 @@ def result_figure(
     exact = model.network.probabilities(X)
     if exact.shape != result.probabilities.shape:
         raise QRBMError(f"The result has shape {result.probabilities.shape}, not {exact.shape}.")
-    names = [f"({n}) {plain(name)}" for n, name in enumerate(model.classes or (), start=1)]
+    names = [f"({n}) {plain(str(name))}" for n, name in enumerate(model.classes or (), start=1)]
     names = names or [f"h{unit}" for unit in range(exact.shape[1])]
     if confusion is not None and np.shape(confusion) != (len(names),) * 2:
         raise QRBMError(f"confusion must have {len(names)} rows and as many columns.")

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from qrbm_compile.ir import BoltzmannMachine, Network, RotationLayer
-from qrbm_compile.model.file import save
+from qrbm_compile.model.file import load, save
 from qrbm_compile.model.model import Model
 
 CLASSES = ("[red]low", "=高 $x$")
@@ -81,3 +81,25 @@ def test_mistakes_are_named(qrbm, options, cause):
 def test_a_boltzmann_machine_is_sent_to_sample(qrbm):
     save(BoltzmannMachine([[1], [1]], [0, 0], [0]), "rbm.npz")
     assert "qrbm sample" in qrbm("run", "rbm.npz", "data.npz").err
+
+
+@pytest.mark.parametrize(
+    ("classes", "written"),
+    [((3, 7), ("3", "7.0")), ((False, True), ("FALSE", "1")), ((0.5, 2.0), ("0.50", "2"))],
+)
+def test_a_tables_labels_are_matched_to_classes_of_any_type(qrbm, classes, written):
+    save(Model(load("model.npz").network, classes=classes), "typed.npz")
+    Path("t.csv").write_text("a,b,label\n0.1,0.5,{0}\n0.9,0.5,{0}\n0.9,0.5,{1}\n".format(*written))
+    fields = json.loads(qrbm("run", "typed.npz", "t.csv", "--backend", "exact", "--json").out)
+    assert repr(fields["predictions"]) == repr([classes[0], classes[1], classes[1]])
+    assert (fields["recall"], fields["balanced_accuracy"]) == ([0.5, 1], 0.75)
+
+
+@pytest.mark.parametrize("command", ["run scaled.npz", "compile scaled.npz -o out --input"])
+def test_data_in_other_units_is_refused_unless_allowed(qrbm, command):
+    save(Model(load("model.npz").network, input_low=[0, 0], input_high=[1, 1]), "scaled.npz")
+    np.savez("milli.npz", features=[[100, 500]])
+    refused = qrbm(*command.split(), "milli.npz")
+    assert (refused.status, refused.out) == (1, "")
+    assert "--allow-clipping" in refused.err
+    assert qrbm(*command.split(), "milli.npz", "--allow-clipping").status == 0

@@ -6,7 +6,7 @@ from qrbm_compile.data import readers, recordings
 from qrbm_compile.data.readers import read_data, read_data_for
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir import Network, RotationLayer
-from qrbm_compile.model.model import Model, Recipe
+from qrbm_compile.model import Model, Recipe
 
 RAMP = np.arange(9) / 10
 WINDOWS = [[0.0, 0.1, 0.2, 0.3], [0.4, 0.5, 0.6, 0.7]]
@@ -40,7 +40,7 @@ def test_npz_may_hold_features_and_recordings():
     np.savez("d.npz", features=[[1], [2]], Labels=[[0.0], [1.0]], recordings=[7, 8])
     dataset = read_data("d.npz")
     assert not dataset.signals
-    assert (dataset.labels.tolist(), dataset.recordings.tolist()) == (["0", "1"], ["7", "8"])
+    assert (dataset.labels.tolist(), dataset.recordings.tolist()) == ([0, 1], [7, 8])
 
 
 @pytest.mark.parametrize(
@@ -177,10 +177,10 @@ def test_new_data_is_cut_as_in_training(tmp_path):
 
 def test_labels_take_the_models_spelling():
     np.savez("d.npz", signals=np.ones((3, 2)), labels=["OK", "worn ", "new"])
-    assert read_data("d.npz").labels_for(model_of(2)).tolist() == ["ok", "Worn", "new"]
+    assert read_data("d.npz").class_numbers(model_of(2)).tolist() == [0, 1, 2]
     np.savez("d.npz", signals=np.ones((1, 2)), labels=["monday"])
     with pytest.warns(UserWarning, match="'monday'.*'ok', 'Worn'"):
-        assert read_data("d.npz").labels_for(model_of(2)) is None
+        assert read_data("d.npz").class_numbers(model_of(2)) is None
 
 
 @pytest.mark.parametrize("first", ["", "Unnamed: 0.1", "sample_id", "time", "Time (s)", "label"])
@@ -208,13 +208,3 @@ def test_a_missing_or_bare_file_is_explained(name, message):
     np.save("a.npy", RAMP)
     with pytest.raises(QRBMError, match=f"{name}.*{message}"):
         read_data(name)
-
-
-@pytest.mark.filterwarnings("error")
-def test_inputs_that_are_mostly_clipped_get_a_warning():
-    model = Model(model_of(2).network, input_low=[0, 0], input_high=[1, 1])
-    np.savez("bits.npz", features=[[0, 1], [1, 1.1]])
-    assert read_data("bits.npz").inputs_for(model).tolist() == [[0, 1], [1, 1]]
-    np.savez("milli.npz", features=[[0, 1000], [-20, 1100]])
-    with pytest.warns(UserWarning, match="75% of the inputs"):
-        read_data("milli.npz").inputs_for(model)

@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir import BoltzmannMachine, Network, ProductLayer, RotationLayer
 from qrbm_compile.learn.classifier import QRBMClassifier
+from qrbm_compile.model import Model, Recipe, load, save
 from qrbm_compile.model import file as model_file
-from qrbm_compile.model.file import load, save
-from qrbm_compile.model.model import Model, Recipe
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "model_format_1.npz"
+FORMAT_2 = FORMAT_1.with_name("model_format_2.npz")
 ROTATION = RotationLayer([[0.5, -1.0], [2.0, 0.25]], [0.125, -0.75])
 PRODUCT = ProductLayer([[1.0, 0.5], [0.25, 1.5]], [0.5, 2.0])
 MACHINE = BoltzmannMachine([[1.0], [-2.0]], [0.5, 0.25], [3.0])
@@ -34,12 +34,35 @@ def rewritten(path, header=None, **changes):
 
 def test_format_1_still_opens():
     model = load(FORMAT_1)
-    assert model.network == Network([ROTATION, PRODUCT])
+    assert model.network == Network([ROTATION, PRODUCT], joint=False)
     assert model.recipe == Recipe(features="bands", bands=2, window=8, cut=True, channel="DE")
     assert model.classes == ("healthy", "磨损 $x$")
     # An impulse of 2 has the power 4 in each of four spectral lines.
     expected = (np.log(8) - np.array([-1, 0])) / np.array([5, 3])
     np.testing.assert_allclose(model.inputs([2, 0, 0, 0, 0, 0, 0, 0]), [expected])
+
+
+def test_hand_built_layers_of_format_1_keep_their_joint_distribution(tmp_path):
+    assert load(rewritten(tmp_path / "m.npz", {"classes": None})).network.joint
+
+
+def test_format_2_opens():
+    model = load(FORMAT_2)
+    masked = RotationLayer(ROTATION.weights, ROTATION.bias, [[True, False], [True, True]])
+    assert model.network == Network([masked, PRODUCT], joint=False)
+    assert model.recipe == Recipe(
+        features="bands", bands=2, window=8, cut=True, rate=8000, label="Kind", ignore=("Id", 4)
+    )
+    assert repr(model.classes) == "(3, 7)"
+    assert (model.input_low.tolist(), model.input_high.tolist()) == ([-1, 0], [4, 3])
+
+
+def test_a_sparse_layer_makes_a_small_file(tmp_path):
+    rng = np.random.default_rng(0)
+    network = Network([ProductLayer(rng.random((512, 512)), mask=np.eye(512, dtype=bool))])
+    save(network, tmp_path / "m.npz")
+    assert (tmp_path / "m.npz").stat().st_size < 20_000  # Its dense angles take 2 MB.
+    assert load(tmp_path / "m.npz").network == network
 
 
 @pytest.mark.parametrize(
@@ -83,11 +106,12 @@ def test_what_could_not_be_loaded_is_not_saved(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"header": {"version": 2, "layers": 7}}, "version 2.*upgrade"),
+        ({"header": {"version": 3, "layers": 7}}, "version 3.*upgrade"),
         ({"header": {"layers": ["rotation", "laser"]}}, "unknown kind 'laser'"),
         ({"header": {"layers": []}}, "one or more"),
         ({"header": {"classes": ["a"]}}, "1 classes for 2 outputs"),
         ({"header": {"classes": ["a", "a"]}}, "different names"),
+        ({"header": {"classes": [None, {}]}}, "different names"),
         ({"header": {"recipe": {}}}, "'features' is missing"),
         ({"qrbm_model": "{"}, "damaged"),
         ({"qrbm_model": np.arange(3)}, "damaged"),
@@ -117,7 +141,7 @@ def test_a_cut_or_changed_byte_is_refused_or_harmless(tmp_path_factory, place, f
     except QRBMError as error:
         assert "changed.npz" in str(error)
     else:
-        window = np.arange(8.0) ** 0.5
+        window = [2, 0, 1, 0, 0, 0, 0, 0]
         assert np.array_equal(model.probabilities(window), load(FORMAT_1).probabilities(window))
 
 
@@ -146,7 +170,7 @@ def test_a_model_checks_the_rows_that_it_is_given():
 
 
 def test_getting_inputs_needs_neither_scikit_learn_nor_cirq(tmp_path):
-    (tmp_path / "r.csv").write_text("DE\n" + "1\n2\n" * 8)
+    (tmp_path / "r.csv").write_text("DE\n" + "2\n0\n0\n0\n" * 4)
     script = f"""
 import sys
 from qrbm_compile.model.file import load

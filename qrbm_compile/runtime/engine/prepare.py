@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir import BoltzmannMachine, Network, check_inputs
 from qrbm_compile.ir.arrays import Floats, check_count
-from qrbm_compile.model.model import bare_network, layers_of
+from qrbm_compile.model.model import bare_network
 from qrbm_compile.program import Program, compile
 from qrbm_compile.runtime.backends import MAX_SEED, Progress, provenance
 from qrbm_compile.runtime.engine.backend import EngineBackend
@@ -219,7 +219,7 @@ def _default_folder(request: dict[str, Any]) -> Path:
 
 
 def _digest_of_weights(network: Network | BoltzmannMachine) -> str:
-    layers = layers_of(network)
+    layers = network.layers
     return _digest(getattr(layer, field.name) for layer in layers for field in fields(layer))
 
 

@@ -1,0 +1,56 @@
+"""How well predictions match labels, overall and for each class."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qrbm_compile.ir.arrays import Indices
+
+UNLABELLED = -1  # The class number of a row without a label.
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """Where one class is rare, accuracy hides its misses, and recall shows them.
+
+    Attributes:
+        confusion: Counts by true class (rows) and predicted class, in the model's order.
+        strangers: The rows whose label is no class of the model. They count as wrong.
+    """
+
+    confusion: NDArray[np.int64]
+    strangers: int
+
+    @classmethod
+    def of(cls, truth: Indices, predicted: Indices, classes: int, **more: Any) -> Self:
+        """Count class numbers. In `truth`, the number `classes` stands for any other label."""
+        labelled = truth != UNLABELLED
+        counts = np.zeros((classes + 1, classes), dtype=np.int64)
+        np.add.at(counts, (truth[labelled], predicted[labelled]), 1)
+        return cls(counts[:-1], int(counts[-1].sum()), **more)
+
+    @property
+    def rows(self) -> int:
+        return int(self.confusion.sum()) + self.strangers
+
+    @property
+    def accuracy(self) -> float:
+        return int(self.confusion.trace()) / self.rows
+
+    @property
+    def recall(self) -> list[float | None]:
+        """The share of each class's rows that were found, or None for a class without rows."""
+        rows = self.confusion.tolist()
+        return [row[number] / sum(row) if any(row) else None for number, row in enumerate(rows)]
+
+    @property
+    def balanced_accuracy(self) -> float:
+        """The mean recall of the classes that have rows."""
+        return float(np.mean([share for share in self.recall if share is not None] or 0))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The figures as the commands' JSON names them."""
+        names = ("accuracy", "balanced_accuracy", "recall", "confusion")
+        return {name: getattr(self, name) for name in names}
