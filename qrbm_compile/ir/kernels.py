@@ -21,14 +21,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Kernel = Callable[..., None]
 Backward = Callable[[Array], tuple[Array, Array, Array]]
 
 _CACHED_OUTPUTS = 2**16  # Rows are taken in blocks whose outputs stay in the processor's cache.
 _TERMS_PER_THREAD = 2**22  # With fewer, starting a thread costs more than it saves.
-
-_kernel: Callable[[Callable[..., None]], Callable[..., None]] = numba.njit(
-    cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc", "nsz"}
-)
+_OPTIONS: Any = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
 
 
 def rotation(x: Array, weights: Array, bias: Array) -> tuple[Array, Backward]:
@@ -68,7 +66,7 @@ def product(x: Array, angles: Array, scale: Array) -> tuple[Array, Backward]:
     return output, backward
 
 
-def _share(kernel: Callable[..., None], count: int, terms: int, *arrays: Array) -> None:
+def _share(kernel: Kernel, count: int, terms: int, *arrays: Array) -> None:
     """Run `kernel` over range(count), split between as many threads as the work deserves."""
     cores = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]  # joblib sets it too.
     threads = min(cores, count, terms // _TERMS_PER_THREAD)
@@ -77,6 +75,23 @@ def _share(kernel: Callable[..., None], count: int, terms: int, *arrays: Array) 
     edges = [count * part // threads for part in range(threads + 1)]
     with ThreadPoolExecutor(threads) as pool:
         list(pool.map(lambda start, stop: kernel(start, stop, *arrays), edges, edges[1:]))
+
+
+def _kernel(loops: Kernel) -> Kernel:
+    """`loops`, compiled on first use. The cache on disk only saves time, so it may fail."""
+    uncached: Kernel = numba.njit(**_OPTIONS)(loops)
+    try:
+        cached = numba.njit(cache=True, **_OPTIONS)(loops)
+    except RuntimeError:  # Numba found no folder that it may write to.
+        return uncached
+
+    def kernel(*arguments: Any) -> None:
+        try:
+            cached(*arguments)
+        except OSError:  # Reading or writing the cache failed, before the loops began.
+            uncached(*arguments)
+
+    return kernel
 
 
 @_kernel

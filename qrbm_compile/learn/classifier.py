@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from functools import partial
 from itertools import pairwise
 from math import ceil
@@ -12,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -23,6 +25,7 @@ from qrbm_compile.ir.arrays import (
     check_count,
     check_number,
     check_shape,
+    clipping_problem,
     generator,
 )
 from qrbm_compile.learn.descent import Loss, descend
@@ -30,6 +33,7 @@ from qrbm_compile.learn.initialisation import initial_layers
 from qrbm_compile.learn.losses import cross_entropy, softmax, squared_error
 from qrbm_compile.learn.neurons import NEURONS, Units
 from qrbm_compile.learn.optimizers import Update, adam, gradient_descent
+from qrbm_compile.learn.rows import Rows, dense, distinct_rows, input_range, loss_weights
 
 Auto = Literal["auto"]
 
@@ -44,6 +48,8 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     Args:
         hidden_layer_sizes: The units of each layer before the output layer.
         neuron: "rotation", or "product" for the paper's.
+        class_weight: "balanced" makes rare classes count as much as common ones in the loss. A
+            dict gives each class's weight.
         loss: "cross_entropy" of softmax(sharpness · outputs), or the paper's "squared_error".
         sharpness: Lower values ask for wider gaps between outputs, which survive more noise.
         solver: "adam", or "gd" for the paper's plain gradient descent.
@@ -56,6 +62,7 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             "auto" is True for a chip-sized network, whose layers have at most 100 inputs and units.
         backend: Where predictions are computed: "exact", or through circuits compiled for `target`
             (on at most `max_qubits`) and run `shots` times on "simulator", "qvm" or a cirq.Sampler.
+        mitigation: As for `run`, whose default it shares.
         random_state: Seeds training and the simulators.
         verbose: Whether to print each epoch's loss.
 
@@ -70,6 +77,7 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         hidden_layer_sizes: int | Sequence[int] = (),
         neuron: str = "rotation",
         *,
+        class_weight: Literal["balanced"] | dict[Any, float] | None = None,
         loss: str = "cross_entropy",
         sharpness: float = 30.0,
         solver: str = "adam",
@@ -82,11 +90,13 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         target: Any = "willow_pink",
         max_qubits: int | None = None,
         shots: int = 1000,
+        mitigation: Any = None,
         random_state: int | np.random.RandomState | None = 0,
         verbose: bool = False,
     ) -> None:
         self.hidden_layer_sizes = hidden_layer_sizes
         self.neuron = neuron
+        self.class_weight = class_weight
         self.loss = loss
         self.sharpness = sharpness
         self.solver = solver
@@ -99,19 +109,27 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.target = target
         self.max_qubits = max_qubits
         self.shots = shots
+        self.mitigation = mitigation
         self.random_state = random_state
         self.verbose = verbose
 
     def fit(
-        self, X: ArrayLike, y: ArrayLike, *, progress: Callable[[int, int], None] | None = None
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        progress: Callable[[int, int], None] | None = None,
     ) -> Self:
         """Train on any real features. `progress(done, total)` is called after each epoch."""
-        with _as_user_mistake():
-            features, y = validate_data(self, X, y)
-            check_classification_targets(y)
-        classes, labels = np.unique(y, return_inverse=True)
+        self.__dict__.pop("network_", None)  # A fit that fails leaves the classifier unfitted.
+        features, y = self._labelled(X, y, reset=True)
+        kept, counts = distinct_rows(features, y, sample_weight)
+        classes, labels = np.unique(y[kept], return_inverse=True)
         if len(classes) < 2:
             raise QRBMError(f"Training needs two or more classes, but got one class: {classes[0]}.")
+        with _as_user_mistake():
+            weights = loss_weights(y[kept], counts, self.class_weight)
         sizes = self._sizes(features.shape[1], len(classes))
         kind = NEURONS[_choice(self.neuron, "neuron", NEURONS)]
         loss = self._loss()
@@ -124,14 +142,13 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         epochs = check_count(epochs, "max_iter", most=MAX_EPOCHS)
 
         rng = generator(self._seed())
-        low, high = _input_range(features)
-        inputs = scale_inputs(features, low, high).astype(np.float32)
+        low, high = input_range(features[kept])
+        inputs = scale_inputs(features, low, high).astype(np.float32)[kept]
         layers = initial_layers(kind, inputs, labels, sizes[1:-1], rng)
         curve = []
         for value in descend(
             layers,
-            inputs,
-            labels,
+            Rows(inputs, labels, weights),
             loss=loss,
             update=self._update(layers, epochs * batches, chip_sized),
             epochs=epochs,
@@ -156,9 +173,11 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def network_inputs(self, X: ArrayLike) -> Floats:
         """The features scaled into [0, 1], as `network_` and its circuits take them."""
-        check_is_fitted(self, "network_")
+        check_is_fitted(self)
         with _as_user_mistake():
-            features = validate_data(self, X, reset=False)
+            features = validate_data(self, dense(X), reset=False)
+        if problem := clipping_problem(features, self.input_low_, self.input_high_):
+            warnings.warn(problem, stacklevel=2)
         return scale_inputs(features, self.input_low_, self.input_high_)
 
     def network_outputs(self, X: ArrayLike) -> Floats:
@@ -171,7 +190,14 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         from qrbm_compile.runtime import run
 
         program = compile(self.network_, target=self.target, max_qubits=self.max_qubits)
-        result = run(program, inputs, backend=self.backend, shots=self.shots, seed=self._seed())
+        result = run(
+            program,
+            inputs,
+            backend=self.backend,
+            shots=self.shots,
+            seed=self._seed(),
+            mitigation=self.mitigation,
+        )
         return result.probabilities
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
@@ -182,6 +208,28 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: ArrayLike) -> Floats:
         """softmax(sharpness · outputs), which the default loss fits to the labels."""
         return softmax(self.network_outputs(X), self.sharpness)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "network_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse, tags.non_deterministic = True, self.backend != "exact"
+        return tags
+
+    def __sklearn_clone__(self) -> Any:
+        """Clones share the backend and the target: samplers and connections cannot be copied."""
+        twin = copy(self).set_params(backend=None, target=None)
+        twin = BaseEstimator.__sklearn_clone__(twin)
+        return twin.set_params(backend=self.backend, target=self.target)
+
+    def _labelled(self, X: ArrayLike, y: Any, *, reset: bool) -> tuple[Floats, NDArray[Any]]:
+        with _as_user_mistake():
+            if np.asarray(dense(y)).shape[1:] > (1,):
+                raise QRBMError("y takes one label per row. If it is one-hot, pass y.argmax(1).")
+            features, y = validate_data(self, dense(X), y, reset=reset, dtype=np.float64)
+            check_classification_targets(y)
+        return features, y
 
     def _sizes(self, features: int, classes: int) -> list[int]:
         hidden = np.array(self.hidden_layer_sizes, dtype=object, ndmin=1)
@@ -216,19 +264,6 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if isinstance(self.random_state, np.random.RandomState):
             return int(self.random_state.randint(2**31))
         return self.random_state
-
-
-def _input_range(features: NDArray[Any]) -> tuple[Floats, Floats]:
-    """Each feature's extremes, short of outliers that would squeeze its other values together."""
-    quantiles = np.quantile(
-        features.astype(np.float64), [0, 0.05, 0.95, 1], axis=0, overwrite_input=True
-    )
-    least, lower, upper, most = quantiles
-    if np.abs(quantiles).max() > 1e300:
-        raise QRBMError("Features beyond ±1e300 cannot be scaled.")
-    reach = np.where(upper > lower, upper - lower, np.inf)
-    low, high = np.maximum(least, lower - reach), np.minimum(most, upper + reach)
-    return low, np.where(high > low, high, low + np.abs(low) + 1)
 
 
 def _unless_auto(value: Any, default: Any) -> Any:

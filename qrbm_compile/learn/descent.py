@@ -7,8 +7,9 @@ import numpy as np
 from qrbm_compile.ir.kernels import Array
 from qrbm_compile.learn.neurons import Units
 from qrbm_compile.learn.optimizers import Update
+from qrbm_compile.learn.rows import Rows
 
-Loss = Callable[[Array, Array], tuple[float, Array]]
+Loss = Callable[[Array, Array], tuple[Array, Array]]
 
 _MOST_DAMPING = 0.3
 _READING_NOISE = 0.025  # 1,000 shots give up to 0.016; the rest stands for a unit's own bias.
@@ -24,8 +25,7 @@ def device_reading(outputs: Array, rng: np.random.Generator) -> Array:
 
 def evaluate(
     layers: Sequence[Units],
-    x: Array,
-    labels: Array,
+    batch: Rows,
     loss: Loss,
     noise: np.random.Generator | None = None,
 ) -> tuple[float, Callable[[], list[Array]]]:
@@ -33,26 +33,26 @@ def evaluate(
 
     With `noise`, each layer gets a device's reading of the one before, not its exact outputs.
     """
-    backwards = []
+    x, backwards = batch.inputs, []
     for depth, layer in enumerate(layers):
         x, backward = layer.forward(device_reading(x, noise) if noise and depth else x)
         backwards.append(backward)
-    value, d_outputs = loss(x, (labels[:, None] == np.arange(x.shape[1])).astype(x.dtype))
+    values, d_outputs = loss(x, (batch.labels[:, None] == np.arange(x.shape[1])).astype(x.dtype))
+    shares = batch.weights / len(x)
 
     def gradients() -> list[Array]:
-        d_x, found = d_outputs, list[Array]()
+        d_x, found = d_outputs * shares[:, None], list[Array]()
         for backward in reversed(backwards):
             d_x, *own = backward(d_x)
             found[:0] = own
         return found
 
-    return value, gradients
+    return float(values @ shares), gradients
 
 
 def descend(
     layers: Sequence[Units],
-    inputs: Array,
-    labels: Array,
+    rows: Rows,
     *,
     loss: Loss,
     update: Update,
@@ -65,12 +65,12 @@ def descend(
     """Train `layers` in place, yielding each epoch's mean loss, until that is tolerated."""
     for _ in range(epochs):
         total, seen = 0.0, 0
-        for rows in np.array_split(rng.permutation(len(inputs)), batches):
+        for batch in np.array_split(rng.permutation(len(rows.labels)), batches):
             value, gradients = evaluate(
-                layers, inputs[rows], labels[rows], loss, rng if device_noise else None
+                layers, rows.take(batch), loss, rng if device_noise else None
             )
-            total, seen = total + value * len(rows), seen + len(rows)
-            if seen == len(inputs) and total <= tolerated_error * seen:
+            total, seen = total + value * len(batch), seen + len(batch)
+            if seen == len(rows.labels) and total <= tolerated_error * seen:
                 yield total / seen
                 return
             update(gradients())

@@ -1,4 +1,4 @@
-"""Losses of a batch of outputs against one-hot targets: the mean over rows, and its gradient."""
+"""Losses of a batch of outputs against one-hot targets: each row's loss, and its gradient."""
 
 import numpy as np
 
@@ -11,18 +11,17 @@ def softmax(outputs: Array, sharpness: float) -> Array:
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
-def cross_entropy(outputs: Array, targets: Array, *, sharpness: float) -> tuple[float, Array]:
+def cross_entropy(outputs: Array, targets: Array, *, sharpness: float) -> tuple[Array, Array]:
     """−log softmax(sharpness · P) of the right class.
 
     That softmax is the chance that a class wins once noise of spread about 1 / sharpness is added
     to every output. So the loss widens the gaps that a device's noise could close, and no others.
     """
     chances = softmax(outputs, sharpness)
-    loss = -np.log((chances * targets).sum(axis=1) + 1e-30).mean()
-    return float(loss), sharpness * (chances - targets) / len(outputs)
+    return -np.log((chances * targets).sum(axis=1) + 1e-30), sharpness * (chances - targets)
 
 
-def squared_error(outputs: Array, targets: Array) -> tuple[float, Array]:
+def squared_error(outputs: Array, targets: Array) -> tuple[Array, Array]:
     """½ Σ_j (target_j − P_j)², the paper's loss."""
     errors = outputs - targets
-    return float((errors**2).sum() / (2 * len(outputs))), errors / len(outputs)
+    return (errors**2).sum(axis=1) / 2, errors

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -80,3 +83,25 @@ def test_gradients_are_right_where_a_factor_vanishes():
     np.testing.assert_allclose(d_weights, [[-np.cos(0.3) / 4], [0]], atol=1e-12)
     gradients = kernels.product(np.array([[0.0, 1.0]]), np.zeros((2, 1)), np.ones(2))[1](one)
     assert not any(gradient.any() for gradient in gradients)
+
+
+@pytest.mark.parametrize(
+    ("folder", "obstacle"),
+    [
+        ("file/cache", ""),
+        ("cache", "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (0, 0)); "),
+    ],
+    ids=["no folder can be made", "every write fails"],
+)
+def test_a_cache_that_cannot_be_written_stops_nothing(tmp_path, folder, obstacle):
+    (tmp_path / "file").touch()
+    only_there = {
+        "NUMBA_CACHE_DIR": str(tmp_path / folder),
+        "NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator",
+    }
+    code = "import qrbm_compile as q; print(q.ProductLayer([[0]]).probabilities([0.25]).item())"
+    command = [sys.executable, "-B", "-c", obstacle + code]
+    assert float(subprocess.check_output(command, env=os.environ | only_there)) == pytest.approx(
+        0.25
+    )
+    assert not list(tmp_path.rglob("*.nbc"))

@@ -1,13 +1,19 @@
+import cirq
 import joblib
 import numpy as np
 import pytest
-from sklearn.datasets import load_iris, load_wine, make_blobs, make_moons
-from sklearn.exceptions import ConvergenceWarning
+from scipy.sparse import csr_array
+from sklearn.base import clone
+from sklearn.datasets import load_iris, load_wine, make_blobs, make_classification, make_moons
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GridSearchCV
+from sklearn.metrics import balanced_accuracy_score
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import check_estimator
+from sklearn.utils.validation import check_is_fitted
 
 from qrbm_compile.data.gearbox import simulate_gearbox
 from qrbm_compile.errors import QRBMError
@@ -129,10 +135,65 @@ def test_it_predicts_through_compiled_circuits():
     assert np.array_equal(model.predict(X[::25]), y[::25])
 
 
+def test_it_is_cross_validated_on_a_sampler_that_cannot_be_copied():
+    model = QRBMClassifier(max_iter=30, backend=cirq.Simulator(), target="ideal", shots=200)
+    assert clone(make_pipeline(model))[0].backend is model.backend
+    assert get_tags(model).non_deterministic
+    assert not get_tags(QRBMClassifier()).non_deterministic
+    X, y = IRIS
+    assert cross_val_score(model, X[:100:10], y[:100:10], cv=2).min() == 1
+
+
+def test_the_mitigation_reaches_the_run():
+    X, y = IRIS
+    model = QRBMClassifier(max_iter=5, backend="qvm").fit(X, y)
+    default = model.network_outputs(X[:2])
+    assert not np.array_equal(default, model.set_params(mitigation="none").network_outputs(X[:2]))
+
+
+def test_a_failed_fit_leaves_it_unfitted():
+    model = QRBMClassifier(max_iter=1).fit(*IRIS)
+    with pytest.raises(QRBMError, match="one class"):
+        model.fit([[0], [1]], [0, 0])
+    with pytest.raises(NotFittedError):
+        check_is_fitted(model)
+
+
+def test_features_in_other_units_get_a_warning():
+    X, y = IRIS
+    with pytest.warns(UserWarning, match="outside the range seen in training"):
+        QRBMClassifier(max_iter=1).fit(X, y).predict(9.81 * X)
+
+
+@both_neurons
+def test_balanced_classes_find_a_rare_one_as_logistic_regression_does(neuron):
+    X, y = make_classification(5000, 6, weights=[0.966], class_sep=0.7, flip_y=0, random_state=1)
+
+    def score(model):
+        return balanced_accuracy_score(y[2500:], model.fit(X[:2500], y[:2500]).predict(X[2500:]))
+
+    balanced = score(QRBMClassifier(neuron=neuron, class_weight="balanced"))
+    assert balanced > score(LogisticRegression(class_weight="balanced")) - 0.02
+    assert balanced > score(QRBMClassifier(neuron=neuron)) + 0.05
+
+
+def test_a_weight_counts_as_that_many_rows_in_any_order_or_storage():
+    X, y = IRIS
+    weights = np.arange(150) % 3
+    model = QRBMClassifier(3, class_weight="balanced", max_iter=5)
+    weighted = model.fit(csr_array(X), y, sample_weight=weights).network_
+    assert weighted == model.fit(X.repeat(weights, 0)[::-1], y.repeat(weights)[::-1]).network_
+    with pytest.raises(QRBMError, match="none negative"):
+        model.fit(X, y, sample_weight=weights - 1)
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"neuron": "relu"}, "neuron must be one of 'rotation', 'product'"),
+        ({"class_weight": "even"}, "class_weight"),
+        ({"class_weight": {0: -1}}, "class_weight must have no negative"),
+        ({"class_weight": {"rose": 2}}, "not in class_weight"),
         ({"loss": "hinge"}, "loss must be one of"),
         ({"solver": ["adam"]}, "solver must be one of"),
         ({"hidden_layer_sizes": (4, 0)}, "hidden layer's size"),
@@ -155,7 +216,12 @@ def test_bad_options_are_named(options, message):
 
 @pytest.mark.parametrize(
     ("X", "y", "message"),
-    [([[0], [1]], ["a", "a"], "one class: a"), ([[0], [np.nan]], [0, 1], "NaN")],
+    [
+        ([[0], [1]], ["a", "a"], "one class: a"),
+        ([[0], [np.nan]], [0, 1], "NaN"),
+        ([[0], [1]], np.eye(2), "y.argmax"),
+        (csr_array((2**14, 2**14)), [0, 1], "fewer features"),
+    ],
 )
 def test_bad_data_is_named(X, y, message):
     with pytest.raises(QRBMError, match=message):

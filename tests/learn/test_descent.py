@@ -8,6 +8,7 @@ from qrbm_compile.learn.descent import evaluate
 from qrbm_compile.learn.initialisation import initial_layers
 from qrbm_compile.learn.losses import cross_entropy, squared_error
 from qrbm_compile.learn.neurons import NEURONS
+from qrbm_compile.learn.rows import Rows
 
 LOSSES = {  # Each beside its definition, for outputs P and one-hot targets T.
     "squared": (squared_error, lambda P, T: ((P - T) ** 2).sum(axis=1) / 2),
@@ -24,6 +25,7 @@ def test_gradients_match_finite_differences_at_depth_three(neuron, name):
     loss, definition = LOSSES[name]
     rng = np.random.default_rng(0)
     X, labels = rng.random((9, 4)), np.arange(9) % 3
+    weights = rng.random(9)
     X[0, :2] = 0, 1
     layers = initial_layers(NEURONS[neuron], X, labels, (5, 3), rng)
     arrays = [array for layer in layers for array in (layer.matrix, layer.vector)]
@@ -32,9 +34,9 @@ def test_gradients_match_finite_differences_at_depth_three(neuron, name):
 
     def exact_loss():
         network = Network(layer.freeze() for layer in layers)
-        return definition(network.probabilities(X), np.eye(3)[labels]).mean()
+        return (weights * definition(network.probabilities(X), np.eye(3)[labels])).mean()
 
-    value, gradients = evaluate(layers, X, labels, loss)
+    value, gradients = evaluate(layers, Rows(X, labels, weights), loss)
     assert value == pytest.approx(exact_loss())
     for array, gradient in zip(arrays, gradients(), strict=True):
         assert abs(gradient).max() > 1e-5
