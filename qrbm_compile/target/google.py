@@ -50,7 +50,7 @@ def read_device(
     gate: str | None,
     name: str,
 ) -> Hardware:
-    """A device's target. A coupler whose gate the metrics leave out is unusable."""
+    """A device's target. A part is unusable if the metrics leave out its gate or its readout."""
     if not isinstance(device, cirq_google.GridDevice):
         raise QRBMError(f"Expected a cirq_google.GridDevice, not {type(device).__name__}.")
     if not isinstance(metrics, cirq_google.Calibration | None):
@@ -60,8 +60,10 @@ def read_device(
     figures: dict[str, Any] = _durations(device, native)
     if metrics is not None:
         measured = _metric(metrics, *_COUPLER_ERROR[native])
+        readouts = [metric for names in _READOUT_ERRORS if (metric := _metric(metrics, *names))]
         target = target.without(
-            couplers=[tuple(pair) for pair in _couplers(target) if measured.get(pair, 1) >= 1]
+            [q for q in target.qubits if any(frozenset([q]) not in each for each in readouts)],
+            [tuple(pair) for pair in _couplers(target) if measured.get(pair, 1) >= 1],
         )
         figures |= _coupler_figures(metrics, target)
         pulse_ns = (TYPICAL_DURATIONS | figures)["one_qubit_ns"]
@@ -130,7 +132,7 @@ def _qubit_figures(
     def column(
         names: Sequence[str], worst: Callable[[Iterable[float]], float] = max
     ) -> Floats | None:
-        # A qubit that a metric leaves out counts as the chip's worst, so placement shuns it.
+        # A qubit that a metric leaves out counts as the chip's worst, so placement avoids it.
         if not (metric := _metric(metrics, *names)):
             return None
         unknown = worst(metric.values())

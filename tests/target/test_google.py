@@ -76,16 +76,25 @@ def test_live_names_give_the_same_errors_and_a_model_that_has_them():
     assert before_reading[1, 1] == pytest.approx(METRICS["single_qubit_p00_error"][qubit,][0])
 
 
-def test_what_a_calibration_leaves_out_is_shunned():
+def test_what_a_calibration_leaves_out_is_dropped_or_avoided():
     metrics = {name: dict(metric) for name, metric in METRICS.items()}
     missing, unmeasurable = list(metrics[CZ_ERROR])[:2]
-    del metrics[CZ_ERROR][missing], metrics["single_qubit_p11_error"][missing[0],]
+    del metrics[CZ_ERROR][missing], metrics["single_qubit_rb_pauli_error_per_gate"][missing[0],]
     metrics[CZ_ERROR][unmeasurable] = [float("nan")]
     target = willow_with(metrics)
     assert len(target.couplers) == 180
     assert not target.graph.has_edge(*missing) and not target.graph.has_edge(*unmeasurable)
-    one_errors = target.calibration.readout_error[:, 1]
-    assert one_errors[target.qubit_index(missing[0])] == one_errors.max()
+    gate_errors = target.calibration.gate_error
+    assert gate_errors[target.qubit_index(missing[0])] == gate_errors.max()
+
+
+@pytest.mark.parametrize("metric", ["single_qubit_p00_error", "single_qubit_p11_error"])
+def test_a_qubit_without_a_readout_metric_is_not_used(metric):
+    qubit = cirq.GridQubit(5, 6)
+    others = {key: value for key, value in METRICS[metric].items() if key != (qubit,)}
+    target = willow_with({**METRICS, metric: others})
+    assert set(target.qubits) == DEVICE.metadata.qubit_set - {qubit}
+    assert target.calibration.readout_error.shape == (104, 2)
 
 
 def test_a_calibration_under_unknown_names_is_refused():
