@@ -7,26 +7,22 @@ failed or cancelled gets a new id.
 
 import hashlib
 import itertools
-import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import cirq
 import cirq_google
-import numpy as np
 from cirq_google.api import v2
-from google.protobuf import any_pb2
+from cirq_google.cloud import quantum
 from google.protobuf.message import DecodeError
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.runtime.engine.folder import JobRecord, RunFolder, RunRecord
-from qrbm_compile.runtime.engine.service import Service
+from qrbm_compile.runtime.engine.messages import read_bits
+from qrbm_compile.runtime.engine.service import Service, polls
 from qrbm_compile.runtime.engine.snapshot import Snapshot
-from qrbm_compile.runtime.job import Bits, Job, bits_of
-
-_FIRST_POLL_SECONDS = 0.05
-_LONGEST_POLL_SECONDS = 5.0
+from qrbm_compile.runtime.job import Bits, Job
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +88,7 @@ class EngineBackend:
             )
         if record and self._folder.has_bits(record):
             return record
-        execution = self._service.execution(record) if record else None
+        execution = self._settled(record) if record else None
         record = record or planned
         if execution is not None and execution.state.name in ("FAILURE", "CANCELLED"):
             attempt = record.attempt + 1
@@ -138,18 +134,22 @@ class EngineBackend:
         self._service.create_job(record, job, self._snapshot)
 
     def _wait_for_any(self) -> None:
-        deadline, pause = time.monotonic() + self._timeout, _FIRST_POLL_SECONDS
-        while True:
+        for _ in polls(self._timeout):
             self._stop_if_cancelled()
             if sum(self._collect(*waiting) for waiting in list(self._in_flight.values())):
                 return
-            if (left := deadline - time.monotonic()) <= 0:
-                raise QRBMError(
-                    f"No job finished within {self._timeout:g} s. Those submitted stay in the "
-                    "processor's queue; a longer timeout (--timeout) waits for them."
-                )
-            time.sleep(min(pause, left))
-            pause = min(1.5 * pause, _LONGEST_POLL_SECONDS)
+        raise QRBMError(
+            f"No job finished within {self._timeout:g} s. Those submitted stay in the "
+            "processor's queue; a longer timeout (--timeout) waits for them."
+        )
+
+    def _settled(self, record: JobRecord) -> quantum.ExecutionStatus | None:
+        """How a job stands, once any cancellation is through. It may yet end with a result."""
+        for _ in polls(self._timeout):
+            execution = self._service.execution(record)
+            if execution is None or execution.state.name != "CANCELLING":
+                return execution
+        raise QRBMError(f"Job {record.job_id} is still being cancelled after {self._timeout:g} s.")
 
     def _collect(self, record: JobRecord, job: Job) -> bool:
         """Store the job's bits if it has finished."""
@@ -169,7 +169,7 @@ class EngineBackend:
             return False
         answer = self._service.result(record)
         try:
-            bits = _decode(answer, job)
+            bits = read_bits(answer, job)
         except (DecodeError, KeyError, ValueError) as error:
             kept = self._folder.store_rejected(record, answer.SerializeToString())
             raise QRBMError(
@@ -186,16 +186,3 @@ class EngineBackend:
             for record, _ in self._in_flight.values():  # Some may be newer than the cancellation.
                 self._service.cancel(record)
             raise QRBMError("The run was cancelled.")
-
-
-def _decode(answer: any_pb2.Any, job: Job) -> Bits:
-    """A job's bits, with columns matched by qubit: the client would keep the server's order."""
-    if not answer.type_url.endswith("v2.Result"):
-        raise ValueError(f"its type is {answer.type_url!r}")
-    (measurement,) = v2.find_measurements(job.circuit)
-    sweeps = v2.results_from_proto(v2.result_pb2.Result.FromString(answer.value), [measurement])
-    bits = bits_of([row for sweep in sweeps for row in sweep], job)
-    expected = len(job.values), job.shots, len(measurement.qubits)
-    if np.shape(bits) != expected:
-        raise ValueError(f"rows, shots and bits number {bits.shape}, not {expected}")
-    return bits

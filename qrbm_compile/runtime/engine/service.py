@@ -4,7 +4,9 @@ All are unary. The client's default, a stream, waits without a deadline, reports
 when its results are read, and cancels the job if the wait for it is cancelled.
 """
 
-from collections.abc import Awaitable, Callable
+import time
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from multiprocessing.pool import ThreadPool
 from typing import Any, TypeVar
 
@@ -13,17 +15,20 @@ import duet
 from cirq_google.api import v2
 from cirq_google.cloud import quantum
 from cirq_google.engine import EngineException, processor_config, util
-from google.api_core.exceptions import AlreadyExists, NotFound
+from google.api_core.exceptions import AlreadyExists, GatewayTimeout, NotFound, TooManyRequests
 from google.auth.exceptions import GoogleAuthError
 from google.protobuf import any_pb2
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.runtime.engine.folder import JobRecord
+from qrbm_compile.runtime.engine.messages import run_context
 from qrbm_compile.runtime.engine.snapshot import Snapshot
 from qrbm_compile.runtime.job import Job
 
 REQUEST_SECONDS = 120.0
 _LONGEST_RETRY_DELAY = 15  # The client's own is an hour.
+_FIRST_POLL_SECONDS = 0.05
+_LONGEST_POLL_SECONDS = 5.0
 
 Answer = TypeVar("Answer")
 
@@ -44,8 +49,21 @@ _EXPLANATIONS: dict[int | None, tuple[str, str]] = {
 }
 
 
+def polls(seconds: float) -> Iterator[None]:
+    """Yield at once, and then after growing pauses until this many seconds have passed."""
+    deadline, pause = time.monotonic() + seconds, _FIRST_POLL_SECONDS
+    yield
+    while (left := deadline - time.monotonic()) > 0:
+        time.sleep(min(pause, left))
+        pause = min(1.5 * pause, _LONGEST_POLL_SECONDS)
+        yield
+
+
 class Service:
-    """One project on Quantum Engine. Credentials are sought at the first request, by its client."""
+    """One project on Quantum Engine. Credentials are sought at the first request, by its client.
+
+    A question that meets a rate limit or a gateway timeout is repeated for `timeout` seconds.
+    """
 
     def __init__(
         self,
@@ -58,11 +76,11 @@ class Service:
             engine = cirq_google.Engine(project, verbose=False)
             engine.context.client.max_retry_delay_seconds = _LONGEST_RETRY_DELAY
         self._project, self._client = project, engine.context.client
-        self._seconds = min(timeout, REQUEST_SECONDS)
+        self._timeout, self._seconds = timeout, min(timeout, REQUEST_SECONDS)
 
     def available_processor(self, processor: str) -> quantum.QuantumProcessor:
         """The processor's description, unless it is taking no jobs."""
-        found = self._ask(self._client.get_processor_async, processor)
+        found = self._read(self._client.get_processor_async, processor)
         if found.health.name in ("DOWN", "INACTIVE", "UNAVAILABLE"):
             back = found.expected_recovery_time
             raise QRBMError(
@@ -77,10 +95,10 @@ class Service:
         revision = (
             processor_config.Snapshot(key.snapshot_id)
             if key.snapshot_id and not key.run
-            else processor_config.Run(key.run or "current")
+            else processor_config.Run(key.run or "default")
         )
         request = self._client.get_quantum_processor_config_async
-        config = self._ask(request, processor, key.config_alias or "default", revision)
+        config = self._read(request, processor, key.config_alias or "default", revision)
         if config is None:
             raise QRBMError(
                 f"The processor {processor} has no current configuration to compile for. "
@@ -91,29 +109,29 @@ class Service:
 
     def create_program(self, program_id: str, code: v2.program_pb2.Program) -> None:
         """Upload a template, unless it is there."""
-        self._ask_unless(
-            AlreadyExists, self._client.create_program_async, program_id, util.pack_any(code)
-        )
+        with _unless(AlreadyExists):
+            self._ask(self._client.create_program_async, program_id, util.pack_any(code))
 
     def create_job(self, record: JobRecord, job: Job, snapshot: Snapshot) -> None:
         """Submit a job, unless it is there. Its id makes it safe to ask twice."""
-        self._ask_unless(
-            AlreadyExists,
-            self._client.create_job_async,
-            *record.ids,
-            snapshot.processor,
-            util.pack_any(v2.run_context_to_proto(job.sweep, job.shots)),
-            snapshot_id=snapshot.id,
-            device_config_name=snapshot.config,
-        )
+        with _unless(AlreadyExists):
+            self._ask(
+                self._client.create_job_async,
+                *record.ids,
+                snapshot.processor,
+                util.pack_any(run_context(job)),
+                snapshot_id=snapshot.id,
+                device_config_name=snapshot.config,
+            )
 
     def execution(self, record: JobRecord) -> quantum.ExecutionStatus | None:
         """How a job stands, or None if the service has no such job."""
-        job = self._ask_unless(NotFound, self._client.get_job_async, *record.ids, False)
-        return None if job is None else job.execution_status
+        with _unless(NotFound):
+            return self._read(self._client.get_job_async, *record.ids, False).execution_status
+        return None
 
     def result(self, record: JobRecord) -> any_pb2.Any:
-        return self._ask(self._client.get_job_results_async, *record.ids).result
+        return self._read(self._client.get_job_results_async, *record.ids).result
 
     def cancel(self, record: JobRecord) -> None:
         """Cancel a job if it is waiting or running."""
@@ -129,19 +147,12 @@ class Service:
         ended = "SUCCESS", "FAILURE", "CANCELLED", "CANCELLING"
         return execution is not None and execution.state.name not in ended
 
-    def _ask_unless(
-        self,
-        harmless: type[Exception],
-        request: Callable[..., Awaitable[Answer]],
-        *arguments: Any,
-        **options: Any,
-    ) -> Answer | None:
-        try:
-            return self._ask(request, *arguments, **options)
-        except QRBMError as error:
-            if isinstance(error.__cause__, harmless):
-                return None
-            raise
+    def _read(self, request: Callable[..., Awaitable[Answer]], *arguments: Any) -> Answer:
+        """Ask until the service is less busy. The client repeats only after a 500 or a 503."""
+        for _ in polls(self._timeout):
+            with _unless(TooManyRequests, GatewayTimeout):
+                return self._ask(request, *arguments)
+        return self._ask(request, *arguments)
 
     def _ask(
         self, request: Callable[..., Awaitable[Answer]], *arguments: Any, **options: Any
@@ -166,3 +177,13 @@ class Service:
             what, advice = _EXPLANATIONS.get(error.code, ("failed to answer", "Try again."))
             message = f"Quantum Engine {what} (project {self._project}: {error}). {advice}"
             raise QRBMError(message) from error.__cause__
+
+
+@contextmanager
+def _unless(*harmless: type[Exception]) -> Iterator[None]:
+    """Like `contextlib.suppress`, for the service's errors that `_ask` has explained."""
+    try:
+        yield
+    except QRBMError as error:
+        if not isinstance(error.__cause__, harmless):
+            raise

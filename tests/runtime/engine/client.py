@@ -9,6 +9,7 @@ import cirq_google
 import google.auth
 
 from qrbm_compile.cli import main
+from qrbm_compile.runtime.engine import service
 from tests.runtime.engine.server import engine_class
 
 MAX_REPETITIONS = 4000  # Small, so that a few rows make several jobs.
@@ -20,6 +21,7 @@ def tie_to_loopback(port, patch):
 
     patch(google.auth, "default", refuse)
     patch(cirq_google, "Engine", engine_class(port))
+    patch(service, "_FIRST_POLL_SECONDS", 0.002)
     patch(import_module("qrbm_compile.runtime.plan"), "MAX_REPETITIONS", MAX_REPETITIONS)
 
 

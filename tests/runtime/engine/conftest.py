@@ -4,7 +4,7 @@ import pytest
 from qrbm_compile.ir import Network, ProductLayer, RotationLayer
 from qrbm_compile.runtime import engine
 from tests.cli.conftest import qrbm  # noqa: F401
-from tests.runtime.engine.client import MAX_REPETITIONS, tie_to_loopback
+from tests.runtime.engine.client import tie_to_loopback
 from tests.runtime.engine.server import PROCESSOR, PROJECT, Server
 
 NETWORK = Network(
@@ -18,7 +18,7 @@ JOBS = 6  # Three for each layer.
 @pytest.fixture
 def server(monkeypatch, tmp_path):
     """The stand-in, which every Engine made during the test talks to."""
-    server = Server(MAX_REPETITIONS)
+    server = Server()
     tie_to_loopback(server.port, monkeypatch.setattr)
     monkeypatch.chdir(tmp_path)
     yield server

@@ -1,7 +1,11 @@
-"""A stand-in for Quantum Engine on loopback. It checks and simulates what the real client sends."""
+"""A stand-in for Quantum Engine on loopback. It checks and simulates what the real client sends.
+
+Its limits are those of Google's documentation, written out here and not taken from the product.
+"""
 
 import functools
 import threading
+import time
 import zlib
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -12,13 +16,15 @@ import grpc
 from cirq_google.api import v2
 from cirq_google.cloud import quantum
 from cirq_google.cloud.quantum_v1alpha1.services.quantum_engine_service import transports
-from cirq_google.engine import engine_validator, util, virtual_engine_factory
+from cirq_google.engine import engine_validator, runtime_estimator, util, virtual_engine_factory
 from google.protobuf import empty_pb2
 
 Code, State = grpc.StatusCode, quantum.ExecutionStatus.State
 
 PROJECT, PROCESSOR = "test-project", "chip"
 PROCESSOR_NAME = f"projects/{PROJECT}/processors/{PROCESSOR}"
+MAX_SHOTS, MAX_SECONDS, MAX_CIRCUIT_NS = 1_500_000, 300, 40_000
+CALIBRATED = time.time() - 50 * 3600
 METHODS = (
     "GetQuantumProcessor",
     "GetQuantumProcessorConfig",
@@ -53,10 +59,17 @@ def engine_class(port):
 
 @functools.cache
 def chip(snapshot):
-    """Two rows of four qubits. The top row is the good one in snapshot 1, the bottom row in 2."""
+    """Two rows of four qubits. The top row is the good one in snapshot 1, the bottom row in 2.
+
+    The snapshot "willow" is the whole of willow_pink.
+    """
+    specification = virtual_engine_factory.create_device_spec_from_processor_id("willow_pink")
+    if snapshot == "willow":
+        return specification, cirq_google.engine.load_median_device_calibration(
+            "willow_pink"
+        ).to_proto()
     qubits = cirq.GridQubit.rect(2, 4, top=4, left=4)
     pairs = [(a, b) for a in qubits for b in qubits if a < b and a.is_adjacent(b)]
-    specification = virtual_engine_factory.create_device_spec_from_processor_id("willow_pink")
     specification.valid_qubits[:] = map(v2.qubit_to_proto_id, qubits)
     couplers = specification.valid_targets[0].targets
     del couplers[:]
@@ -70,18 +83,22 @@ def chip(snapshot):
         "zero_error": {(qubit,): [0.001] for qubit in qubits},
         "one_error": {(qubit,): [0.002] for qubit in qubits},
     }
-    return specification, cirq_google.Calibration(metrics=metrics).to_proto()
+    calibration = cirq_google.Calibration(metrics=metrics).to_proto()
+    calibration.timestamp_ms = int(1000 * CALIBRATED)
+    return specification, calibration
 
 
 class Server:
-    def __init__(self, max_repetitions=engine_validator.MAX_TOTAL_REPETITIONS):
-        self.max_repetitions = max_repetitions
+    def __init__(self):
         self.port, self._lock = 0, threading.RLock()
         self.reset()
         self.start()
 
     def reset(self):
-        self.snapshot, self.health = "1", "OK"
+        self.snapshot, self.health, self.run_name = "1", "OK", "nightly"
+        self.max_shots, self.max_seconds = MAX_SHOTS, MAX_SECONDS  # A reservation lifts them.
+        self.refuses_at_once = False  # Whether a bad job is refused, or accepted and then failed.
+        self.sample = sample
         self.programs, self.jobs, self.results = {}, {}, {}
         self.calls = Counter()
         self.executions = Counter()  # By content, so that a repeat under another id counts too.
@@ -89,7 +106,9 @@ class Server:
         self.holding = False  # Whether new jobs stay in the queue.
         self.failing = set()  # The jobs to fail, by their place in the order of arrival.
         self.tamper = None  # Changes each result as it is sent.
+        self.sent = []  # The rows, shots per row and estimated seconds of each executed job.
         self._hooks = {}
+        self._next_states = {}  # For each job, those that its next polls will move it to.
 
     def start(self):
         handlers = {
@@ -143,13 +162,13 @@ class Server:
 
     def GetQuantumProcessor(self, request, context):
         _find({PROCESSOR_NAME: None}, request.name, context)
-        key = quantum.DeviceConfigKey(run="nightly", config_alias="main")
+        key = quantum.DeviceConfigKey(run=self.run_name, config_alias="main")
         return quantum.QuantumProcessor(
             name=request.name, health=self.health, default_device_config_key=key
         )
 
     def GetQuantumProcessorConfig(self, request, context):
-        current = f"{PROCESSOR_NAME}/configAutomationRuns/nightly/configs/main"
+        current = f"{PROCESSOR_NAME}/configAutomationRuns/{self.run_name or 'default'}/configs/main"
         snapshot = _find({current: self.snapshot}, request.name, context)
         specification, metrics = map(util.pack_any, chip(snapshot))
         return quantum.QuantumProcessorConfig(
@@ -163,7 +182,12 @@ class Server:
 
     def CreateQuantumJob(self, request, context):
         _find(self.programs, request.parent, context)
-        job = _add(self.jobs, request.quantum_job, context)
+        job = request.quantum_job
+        if "execute_circuit" in type(job).meta.fields and "execute_circuit" not in job:
+            context.abort(Code.INVALID_ARGUMENT, "the job names no action")  # From Cirq 1.8 on.
+        if self.refuses_at_once and (fault := self._fault(job)):
+            context.abort(Code.INVALID_ARGUMENT, fault[1])
+        _add(self.jobs, job, context)
         job.execution_status.state = State.READY
         self._unfetched.add(job.name)
         self.most_unfetched = max(self.most_unfetched, len(self._unfetched))
@@ -174,10 +198,16 @@ class Server:
         return job
 
     def GetQuantumJob(self, request, context):
-        return _find(self.jobs, request.name, context)
+        job = _find(self.jobs, request.name, context)
+        answer = quantum.QuantumJob(name=job.name, execution_status=job.execution_status)
+        if states := self._next_states.get(job.name):
+            job.execution_status.state = states.pop(0)
+        return answer
 
     def GetQuantumResult(self, request, context):
-        result = v2.result_pb2.Result.FromString(_find(self.results, request.parent, context))
+        if _find(self.jobs, request.parent, context).execution_status.state != State.SUCCESS:
+            context.abort(Code.FAILED_PRECONDITION, "the job has no result")
+        result = v2.result_pb2.Result.FromString(self.results[request.parent])
         self._unfetched.discard(request.parent)
         if self.tamper:
             self.tamper(result)
@@ -185,31 +215,48 @@ class Server:
 
     def CancelQuantumJob(self, request, context):
         job = _find(self.jobs, request.name, context)
-        if job.execution_status.state != State.READY:
+        # A job that is running already gets to its end.
+        ends = {State.READY: State.CANCELLED, State.RUNNING: State.SUCCESS}
+        if job.execution_status.state not in ends:
             context.abort(Code.FAILED_PRECONDITION, "the job has ended")
-        job.execution_status.state = State.CANCELLED
+        self._next_states[job.name] = [State.CANCELLING] * 2 + [ends[job.execution_status.state]]
+        job.execution_status.state = State.CANCELLING
         return empty_pb2.Empty()
 
-    def _execute(self, job):
-        code = self.programs[job.name.split("/jobs/")[0]].code.value
-        circuit = _deserialize(code)
-        (asked,) = v2.run_context_pb2.RunContext.FromString(job.run_context.value).parameter_sweeps
-        sweep = v2.sweep_from_proto(asked.sweep)
+    def _code(self, job):
+        return self.programs[job.name.split("/jobs/")[0]].code.value
+
+    def _fault(self, job):
+        """The code and message with which a job is rejected, if it is."""
+        circuit, context = _deserialize(self._code(job)), job.run_context.value
         selector = job.scheduling_config.processor_selector.device_config_selector
-        try:
-            cirq_google.GridDevice.from_proto(chip(selector.snapshot_id)[0]).validate_circuit(
-                circuit
+        if fault := _circuit_fault(self._code(job), selector.snapshot_id):
+            return "INVALID_PROGRAM", fault
+        if any({*sweep.keys} != cirq.parameter_names(circuit) for sweep in _sweeps(context)[0]):
+            return "INVALID_RUN_CONTEXT", "the sweep does not match the circuit's parameters"
+        rows, shots, seconds = _size(circuit, context)
+        if rows * shots > self.max_shots:
+            return "INVALID_RUN_CONTEXT", (
+                "No requested processors currently support the number of requested total "
+                "repetitions."
             )
-            engine_validator.validate_for_engine(
-                [circuit], [sweep], asked.repetitions, max_repetitions=self.max_repetitions
-            )
-            if circuit[:-1].has_measurements():
-                raise ValueError("measurement before the last moment")
-        except (KeyError, RuntimeError, ValueError) as error:
-            return _fail(job, "INVALID_PROGRAM", str(error))
-        self.executions[code, job.run_context.value] += 1
-        self.results[job.name] = _simulate(code, job.run_context.value)
-        job.execution_status.state = State.SUCCESS
+        if seconds > self.max_seconds:
+            return "FAILED_PRECONDITION", f"The job would exceed {self.max_seconds} seconds."
+        return None
+
+    def _execute(self, job):
+        if fault := self._fault(job):
+            return _fail(job, *fault)
+        code, context = self._code(job), job.run_context.value
+        self.executions[code, context] += 1
+        self.sent.append(_size(_deserialize(code), context))
+        self.results[job.name] = _simulate(code, context, self.sample)
+        job.execution_status.state = State.RUNNING
+        self._next_states[job.name] = [State.SUCCESS]
+
+
+def sample(circuit, sweep, shots, seed):
+    return cirq.Simulator(seed=seed).run_sweep(circuit, sweep, shots)
 
 
 @functools.cache
@@ -218,15 +265,41 @@ def _deserialize(code):
 
 
 @functools.cache
-def _simulate(code, run_context):
-    """Seeded by the sweep, so that an interrupted run can be held against a whole one."""
+def _circuit_fault(code, snapshot):
     circuit = _deserialize(code)
-    (asked,) = v2.run_context_pb2.RunContext.FromString(run_context).parameter_sweeps
-    rows = cirq.Simulator(seed=zlib.crc32(run_context)).run_sweep(
-        circuit, v2.sweep_from_proto(asked.sweep), asked.repetitions
-    )
-    result = v2.results_to_proto([rows], v2.find_measurements(circuit))
-    for row in result.sweep_results[0].parameterized_results:
+    try:
+        cirq_google.GridDevice.from_proto(chip(snapshot)[0]).validate_circuit(circuit)
+        engine_validator.validate_for_engine([circuit], [None], 1)
+    except (KeyError, RuntimeError, ValueError) as error:
+        return str(error)
+    if circuit[:-1].has_measurements():
+        return "measurement before the last moment"
+    gates_ns = sum(42 if len(moment.qubits) > len(moment) else 25 for moment in circuit[:-1])
+    return "Program too long." if gates_ns + 600 > MAX_CIRCUIT_NS else None
+
+
+@functools.lru_cache(4)
+def _sweeps(run_context):
+    """The sweeps, in single precision as they came, and the shots of each of their rows."""
+    asked = v2.run_context_pb2.RunContext.FromString(run_context).parameter_sweeps
+    (shots,) = {each.repetitions for each in asked}
+    return [v2.sweep_from_proto(each.sweep) for each in asked], shots
+
+
+def _size(circuit, run_context):
+    sweeps, shots = _sweeps(run_context)
+    rows = sum(map(len, sweeps))
+    return rows, shots, runtime_estimator.estimate_run_sweep_time(circuit, [{}] * rows, shots)
+
+
+@functools.lru_cache(64)
+def _simulate(code, run_context, sample):
+    """Seeded by the sweeps, so that an interrupted run can be held against a whole one."""
+    circuit, (sweeps, shots) = _deserialize(code), _sweeps(run_context)
+    seed = zlib.crc32(run_context) // 2
+    rows = [sample(circuit, sweep, shots, seed + index) for index, sweep in enumerate(sweeps)]
+    result = v2.results_to_proto(rows, v2.find_measurements(circuit))
+    for row in (row for sweep in result.sweep_results for row in sweep.parameterized_results):
         row.measurement_results[0].qubit_measurement_results.reverse()  # No order is promised.
     return result.SerializeToString()
 

@@ -71,7 +71,7 @@ def test_status_and_cancel(qrbm, server):
     assert qrbm(*RUN, *ENGINE, "--yes", "--folder", "[red]", "--timeout", 0.3).status == 1
     assert "[red]: chip, snapshot 1; jobs: 0 done, 3 queued" in qrbm("status", "[red]").out
     cancelled = json.loads(qrbm("cancel", "[red]", "--json").out)
-    assert [job["state"] for job in cancelled["reached"]] == ["cancelled"] * 3
+    assert [job["state"] for job in cancelled["reached"]] == ["cancelling"] * 3
 
 
 def test_sampling_takes_the_same_path(qrbm, server):

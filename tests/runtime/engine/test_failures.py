@@ -7,6 +7,7 @@ from pathlib import Path
 import google.auth
 import numpy as np
 import pytest
+from cirq_google.cloud import quantum
 from google.auth.exceptions import DefaultCredentialsError
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -16,7 +17,7 @@ from qrbm_compile.runtime import engine
 from tests.runtime.engine.conftest import JOBS, assert_complete, prepare
 from tests.runtime.engine.server import Code
 
-REQUESTS = 22  # Of an undisturbed run: three for each job, and two for each program.
+REQUESTS = 28  # Of an undisturbed run: four for each job, and two for each program.
 
 
 @settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -32,7 +33,7 @@ def test_a_run_resumes_from_a_failure_of_any_request(server, failures):
     shutil.rmtree("run", ignore_errors=True)
     run = prepare()
     for when, nth in failures:
-        server.refuse(when, "any", Code.DEADLINE_EXCEEDED, nth=nth)
+        server.refuse(when, "any", Code.ABORTED, nth=nth)
     for _ in range(len(failures) + 1):
         try:
             result = run.submit()
@@ -72,9 +73,39 @@ def test_only_the_failed_job_is_submitted_again(server):
     server.failing = {2}
     with pytest.raises(QRBMError, match="SYSTEM_ERROR: the fridge is warm"):
         prepare().submit()
-    assert engine.status("run").states == ("done", "failed", "ready to fetch")
+    assert engine.status("run").states == ("ready to fetch", "failed", "running")
     assert_complete(prepare().submit(), server)
     assert len(server.jobs) == JOBS + 1
+
+
+@pytest.mark.parametrize("code", [Code.DEADLINE_EXCEEDED, Code.RESOURCE_EXHAUSTED])
+def test_a_busy_service_does_not_stop_a_run_that_waits(server, code):
+    for nth in 1, 2, 3, 9:
+        server.refuse("before", "GetQuantumJob", code, nth=nth)
+    server.refuse("after", "GetQuantumResult", code, nth=2)
+    assert_complete(prepare().submit(), server)
+
+
+def test_a_service_that_stays_busy_meets_the_deadline(server):
+    for nth in range(1, 100):
+        server.refuse("before", "GetQuantumJob", Code.RESOURCE_EXHAUSTED, nth=nth)
+    with pytest.raises(QRBMError, match="quota is used up"):
+        prepare(timeout=0.3).submit()
+
+
+@pytest.mark.parametrize("running", [False, True])
+def test_resuming_waits_for_a_cancellation_to_go_through(server, running):
+    server.holding = True
+    server.refuse("before", "GetQuantumJob", Code.ABORTED)
+    with pytest.raises(QRBMError):
+        prepare().submit()
+    server.holding = False
+    if running:
+        server.release()
+    for job in server.jobs:
+        server.CancelQuantumJob(quantum.CancelQuantumJobRequest(name=job), None)
+    assert_complete(prepare().submit(), server)
+    assert len(server.jobs) == (JOBS if running else JOBS + 3)
 
 
 def _rows(result):
@@ -90,6 +121,7 @@ def _qubits(result):
     [
         lambda result: result.Clear(),
         lambda result: _rows(result).pop(),
+        lambda result: _rows(result).reverse(),
         lambda result: _qubits(result).pop(),
         lambda result: setattr(_qubits(result)[0], "results", b"\x00"),
         lambda result: setattr(result.sweep_results[0], "repetitions", 8),
@@ -131,6 +163,11 @@ def test_a_processor_that_is_down_gets_no_jobs(server):
         with pytest.raises(QRBMError, match="chip is down"):
             attempt()
     assert not server.jobs
+
+
+def test_a_processor_that_names_no_run_has_the_default_one(server):
+    server.run_name = ""
+    assert prepare().snapshot.id == "1"
 
 
 def test_an_unknown_processor_or_configuration_is_named(server):

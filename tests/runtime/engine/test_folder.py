@@ -71,7 +71,7 @@ def test_a_run_in_progress_is_locked_and_can_be_seen_cancelled_and_resumed(serve
         with pytest.raises(QRBMError, match="in use by another process"):
             prepare()
         assert "0 done, 3 queued, 3 not submitted" in str(engine.status("run"))
-        assert engine.cancel("run").states == ("cancelled",) * 3
+        assert set(engine.cancel("run").states) <= {"cancelling", "cancelled"}
         with pytest.raises(QRBMError, match="run was cancelled"):
             running.result()
     server.release()
