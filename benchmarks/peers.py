@@ -19,7 +19,7 @@ from qiskit.circuit import Measure, Parameter, library
 from qiskit.transpiler import InstructionProperties
 
 from qrbm_compile.passes.chip import Chip
-from qrbm_compile.passes.place import Traffic, find_paths
+from qrbm_compile.passes.place import Usage, find_paths
 
 SEEDS = range(3)
 
@@ -104,10 +104,10 @@ def swap_network(layer, x, target):
     None, if no line is long enough.
     """
     n, m = layer.shape
-    traffic = Traffic.none(n + m)
-    traffic.gates[:] = [3 * min(k, n + m - k, n, m) for k in range(n + m)]
-    traffic.measured[n:] = 1
-    line = [target.qubits[qubit] for qubit in find_paths(Chip(target), traffic)[0]]
+    usage = Usage.none(n + m)
+    usage.gates[:] = [3 * min(k, n + m - k, n, m) for k in range(n + m)]
+    usage.measured[n:] = 1
+    line = [target.qubits[qubit] for qubit in find_paths(Chip(target), usage)[0]]
     if len(line) < n + m:
         return None
     circuit = cirq.Circuit(cirq.ry(-layer.bias[j])(line[m - 1 - j]) for j in range(m))

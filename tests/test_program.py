@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import qrbm_compile as qrbm
-from qrbm_compile.compiled import STAGES
+from qrbm_compile.passes.stages import STAGES
 from tests.oracles import (
     assert_fits,
     exact_distribution,
@@ -143,7 +143,7 @@ def test_mistakes_are_named(call, message):
 def test_a_models_scaling_is_never_dropped_unseen():
     network = qrbm.Network([random_rotation(2, 2)])
     assert qrbm.compile(qrbm.Model(network)).network is network
-    with pytest.raises(qrbm.QRBMError, match=r"Give its \.network,.*\.inputs\(rows\)"):
+    with pytest.raises(qrbm.QRBMError, match=r"Give model\.network,.*\.inputs\(rows\)"):
         qrbm.compile(qrbm.Model(network, input_low=np.zeros(2), input_high=np.full(2, 0.2)))
     with pytest.raises(qrbm.QRBMError, match=r"opened by load\(\)"):
         qrbm.compile("gear.npz")

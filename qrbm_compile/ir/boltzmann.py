@@ -11,6 +11,7 @@ from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import (
     ArrayValue,
     Floats,
+    Indices,
     check_bits,
     check_count,
     generator,
@@ -91,6 +92,10 @@ class BoltzmannMachine(ArrayValue):
         """The name of each measured unit."""
         visible, hidden = self.shape
         return [f"v{i}" for i in range(visible)] + [f"h{j}" for j in range(hidden)]
+
+    def units_in_use(self) -> tuple[Indices]:
+        """Every unit is measured."""
+        return (np.arange(sum(self.shape)),)
 
     def clamp(self, values: Mapping[int, int]) -> "BoltzmannMachine":
         """The machine over the other visibles, in their order, given these: {index: 0 or 1}."""

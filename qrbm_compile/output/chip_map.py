@@ -14,7 +14,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_rgba_array
 
 from qrbm_compile.ir.arrays import Floats
-from qrbm_compile.output.report import TemplateReport
+from qrbm_compile.output.costs import TemplateReport
 from qrbm_compile.target import Target
 
 MOST_QUBITS_SHOWN = 160  # Of a larger chip, those nearest to the circuit.

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import cirq
 
-from qrbm_compile.compiled import Stage, TileGroup
+from qrbm_compile.compiled import TileGroup
 from qrbm_compile.errors import QRBMError
+from qrbm_compile.passes.stages import Stage
 from qrbm_compile.support.files import PathLike, atomic
 
 MAX_GATES = 3000

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 
 import cirq
@@ -10,15 +10,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qrbm_compile import __version__
-from qrbm_compile.compiled import Stage, TileGroup
+from qrbm_compile.compiled import CompiledNetwork, Tile, TileGroup
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.ir import BoltzmannMachine, check_inputs
+from qrbm_compile.ir import check_inputs
 from qrbm_compile.ir.arrays import Floats, check_count
 from qrbm_compile.output import manifest
+from qrbm_compile.output.costs import Costs
 from qrbm_compile.output.formats import FORMATS, Format
 from qrbm_compile.output.manifest import Entry
 from qrbm_compile.passes import bind
-from qrbm_compile.program import MEASUREMENT_KEY, Program
+from qrbm_compile.passes.stages import Stage
 from qrbm_compile.support.files import PathLike, atomic, check_writable
 from qrbm_compile.target.engine_limits import MAX_REPETITIONS, MAX_SWEEP_VALUES
 from qrbm_compile.target.spelling import choose
@@ -30,13 +31,14 @@ MAX_VALUES = 250_000_000
 
 
 def export(
-    program: Program,
+    program: CompiledNetwork,
     folder: PathLike,
     X: ArrayLike | None = None,
     *,
     format: str = "cirq",
     stage: Stage = "native",
     sweep: bool = False,
+    frames: bool = False,
     shots: int = 1000,
     classes: Sequence[object] | None = None,
     overwrite: bool = False,
@@ -49,6 +51,7 @@ def export(
             rows, a network is written as templates with the values of their weights.
         format: "cirq" (JSON), "qasm" or "proto" (Quantum Engine's).
         sweep: Write templates and sweeps, as "proto" always does, and not a file per circuit.
+        frames: Write each Pauli frame as a tile of its own, and not only the first.
         shots: The repetitions in a "proto" sweep.
         classes: The names of the last layer's units, for the manifest.
         overwrite: Replace a folder that holds nothing but an earlier export.
@@ -60,14 +63,16 @@ def export(
     X = _checked_rows(program, X)
     if classes is not None and len(classes) != program.layers[-1].outputs:
         raise QRBMError(f"There are {len(classes)} classes for {program.layers[-1].outputs} units.")
-    rows = 1 if isinstance(program.network, BoltzmannMachine) else 0 if X is None else len(X)
-    _check_request(program, format, stage, rows, sweep=sweep, shots=shots)
+    rows = 1 if not program.network.input_width else 0 if X is None else len(X)
+    if frames and not (rows and stage == "native"):
+        raise QRBMError("Pauli frames need the native stage, and rows of inputs (--input).")
+    tiles = {group: len(group) * (group.frames if frames else 1) for group in program.groups}
+    _check_request(tiles, format, stage, rows, sweep=sweep, shots=shots)
     check_folder(folder, overwrite=overwrite)
     with atomic(folder, overwrite=overwrite) as draft:
         draft.mkdir()
-        total = max(rows, 1) * sum(len(group) for layer in program.layers for group in layer.groups)
-        writer = _Writer(draft, FORMATS[format], stage, rows, sweep, shots, total, progress)
-        layers = []
+        writer = _Writer(draft, FORMATS[format], stage, rows, sweep, shots, tiles, progress)
+        layers, costs = [], Costs(program, shots, max(rows, 1))
         for number, (layer, inputs) in enumerate(program.exact_inputs(X), start=1):
             layers.append(manifest.layer_entry(number, layer, has_rows=rows > 0))
             for index, group in enumerate(layer.groups, start=1):
@@ -78,10 +83,11 @@ def export(
             "target": program.target.name,
             "file_format": format,
             "stage": stage,
-            "measurement_key": MEASUREMENT_KEY,
+            "joint": program.joint,
+            "measurement_key": bind.MEASUREMENT_KEY,
             "rows": rows,
             "classes": None if classes is None else tuple(map(str, classes)),
-            "notes": [*program.report().warnings, *program.report().notes, *writer.notes],
+            "notes": [*costs.warnings, *costs.notes, *writer.notes],
         }
         lists = {"templates": writer.templates, "tiles": writer.tiles, "files": writer.files}
         manifest.write(draft, {**fields, "layers": layers, **lists})
@@ -106,23 +112,22 @@ def check_folder(folder: PathLike, *, overwrite: bool) -> None:
     check_writable(folder, overwrite=overwrite)
 
 
-def _checked_rows(program: Program, X: ArrayLike | None) -> Floats | None:
-    if X is not None and isinstance(program.network, BoltzmannMachine):
+def _checked_rows(program: CompiledNetwork, X: ArrayLike | None) -> Floats | None:
+    if X is not None and not program.network.input_width:
         raise QRBMError("A Boltzmann machine takes no inputs.")
-    return None if X is None else check_inputs(X, program.layers[0].kind.shape[0])
+    return None if X is None else check_inputs(X, program.network.input_width)
 
 
 def _check_request(
-    program: Program, format: str, stage: Stage, rows: int, *, sweep: bool, shots: int
+    tiles: dict[TileGroup, int], format: str, stage: Stage, rows: int, *, sweep: bool, shots: int
 ) -> None:
     if format == "proto" and stage != "native":
         raise QRBMError(f"Quantum Engine's format holds only the native stage, not {stage}.")
     if sweep and FORMATS[format].sweep is None:
         raise QRBMError(f"The format {format} has no sweeps. The formats cirq and proto have.")
-    groups = [group for layer in program.layers for group in layer.groups]
     if rows and not sweep:
-        files = rows * sum(map(len, groups))
-        gates = rows * sum(len(group) * len(group.stages.at(stage)[0].gates) for group in groups)
+        files = rows * sum(tiles.values())
+        gates = rows * sum(n * len(group.stages.at(stage)[0].gates) for group, n in tiles.items())
         if files > MAX_FILES or gates > MAX_GATES:
             raise QRBMError(
                 f"That would be {files:,} files of {gates:,} gates in all, and the limits are "
@@ -130,8 +135,8 @@ def _check_request(
                 "--format proto), which hold many circuits in one file."
             )
         return
-    values = max(rows, 1) * sum(len(group) * len(group.symbols(stage)) for group in groups)
-    files = rows * sum(map(len, groups)) // (MAX_REPETITIONS // shots)
+    values = max(rows, 1) * sum(n * len(group.symbols(stage)) for group, n in tiles.items())
+    files = rows * sum(tiles.values()) // (MAX_REPETITIONS // shots)
     if values > MAX_VALUES or files > MAX_FILES:
         files = max(files, values // MAX_SWEEP_VALUES)
         raise QRBMError(
@@ -151,7 +156,7 @@ class _Writer:
     rows: int
     sweep: bool
     shots: int
-    total: int
+    counts: dict[TileGroup, int]  # Of tiles, with their frames if those are written.
     progress: Callable[[int, int], None] | None
     templates: list[Entry] = field(default_factory=list)
     tiles: list[Entry] = field(default_factory=list)
@@ -168,7 +173,10 @@ class _Writer:
     def group(self, name: str, layer: Entry, group: TileGroup, X: ArrayLike | None) -> None:
         origin = {"layer": layer["layer"], "template": name}
         self.templates.append(origin | manifest.template_entry(group, self.stage))
-        self.tiles += (origin | entry for entry in manifest.tile_entries(group))
+        self.tiles += (
+            origin | manifest.tile_entry(number, *each)
+            for number, each in enumerate(self._tiles(group))
+        )
         circuit, symbols = group.circuit(self.stage), group.symbols(self.stage)
         written: Iterable[Entry]
         if self.rows and not self.sweep:
@@ -187,12 +195,13 @@ class _Writer:
         fill = self.format.circuits(circuit, group.symbols(self.stage))
         for point, values in enumerate(self._points(group, X)):
             tile, row = divmod(point, self.rows)
-            stem = f"{name}-tile{_padded(tile, len(group) - 1)}-row{_padded(row, self.rows - 1)}"
+            place = _padded(tile, self.counts[group] - 1), _padded(row, self.rows - 1)
+            stem = "{}-tile{}-row{}".format(name, *place)
             yield self._write(stem, fill(values), content="circuit", tile=tile, row=row)
 
     def _sweeps(self, name: str, group: TileGroup, X: ArrayLike | None) -> Iterator[Entry]:
         assert self.format.sweep
-        symbols, total = group.symbols(self.stage), len(group) * self.rows
+        symbols, total = group.symbols(self.stage), self.counts[group] * self.rows
         most = max(1, min(MAX_REPETITIONS // self.shots, MAX_SWEEP_VALUES // len(symbols)))
         points = self._points(group, X)
         for start in range(0, total, most):
@@ -204,11 +213,11 @@ class _Writer:
             yield self._write(stem, data, content="sweep", points=(start, stop))
 
     def _values(self, name: str, group: TileGroup) -> Entry:
-        gates, path = manifest.InputGates(group, self.stage), self.folder / f"{name}-values.jsonl"
-        self.templates[-1]["input_gates"] = gates.entries()
+        path = self.folder / f"{name}-values.jsonl"
+        self.templates[-1]["input_gates"] = manifest.input_gates(next(iter(group)), self.stage)
         with path.open("w") as file:
             for number, tile in enumerate(group):
-                file.write(gates.line(number, tile))
+                file.write(manifest.values_line(number, tile, self.stage))
                 self._tick()
         return {"file": path.name, "content": "values"}
 
@@ -216,11 +225,14 @@ class _Writer:
         """The values of the symbols, tile by tile and row by row."""
         most = max(1, MAX_SWEEP_VALUES // len(group.symbols(self.stage)))
         batches = [None] if X is None else np.split(X, range(most, self.rows, most))
-        for tile in group:
+        for tile, frame in self._tiles(group):
             for batch in batches:
-                for values in tile.values(batch, self.stage):
+                for values in tile.values(batch, self.stage, frame=frame):
                     self._tick()
                     yield values
+
+    def _tiles(self, group: TileGroup) -> Iterator[tuple[Tile, int]]:
+        return product(group, range(self.counts[group] // len(group)))
 
     def _write(self, stem: str, data: bytes, **facts: object) -> Entry:
         (self.folder / (stem + self.format.suffix)).write_bytes(data)
@@ -229,7 +241,7 @@ class _Writer:
     def _tick(self) -> None:
         self.done += 1
         if self.progress:
-            self.progress(self.done, self.total)
+            self.progress(self.done, max(self.rows, 1) * sum(self.counts.values()))
 
 
 def _padded(number: int, largest: int) -> str:

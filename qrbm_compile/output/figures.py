@@ -17,7 +17,8 @@ from qrbm_compile.ir import Network
 from qrbm_compile.ir.arrays import Floats
 from qrbm_compile.model.model import Model
 from qrbm_compile.output.chip_map import draw_chip, plain
-from qrbm_compile.output.report import Report, TemplateReport
+from qrbm_compile.output.costs import TemplateReport
+from qrbm_compile.output.report import Report
 from qrbm_compile.output.summary import caption, chosen_layers, microseconds
 from qrbm_compile.support.files import PathLike, atomic, check_writable
 from qrbm_compile.support.words import counted, percent

@@ -17,6 +17,7 @@ from cirq_google.api import v2
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats
+from qrbm_compile.target.native_gates import NATIVE_GATES
 
 Symbols = Sequence[str]
 
@@ -56,17 +57,12 @@ _QASM_NAMES: dict[object, str] = {
     cirq.X: "x",
     cirq.CNOT: "cx",
     cirq.TOFFOLI: "ccx",
-    cirq.CZ: "cz",
-    cirq.SQRT_ISWAP: "sqrt_iswap",
-    cirq_google.SYC: "syc",
+    **{native.gate: name for name, native in NATIVE_GATES.items()},
 }
 # Gates that the standard headers lack, up to a global phase. Defining them keeps the gate count.
 _QASM_DEFINITIONS = {
     "ctrl_ry": "gate ctrl_ry(theta) a, b { ry(theta/2) b; cx a, b; ry(-theta/2) b; cx a, b; }",
-    "sqrt_iswap": "gate sqrt_iswap a, b { rx(pi/2) a; rx(pi/2) b; cx a, b; rx(-pi/4) a; "
-    "rz(-pi/4) b; cx a, b; rx(-pi/2) a; rx(-pi/2) b; }",
-    "syc": "gate syc a, b { rz(-pi/12) a; rz(-pi/12) b; cx a, b; rz(-5*pi/12) b; "
-    "cx b, a; cx a, b; }",
+    **{name: native.qasm for name, native in NATIVE_GATES.items() if native.qasm},
 }
 _QASM_NUMBER = "%.15f"  # Strict readers refuse an exponent without a decimal point.
 

@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from qrbm_compile.compiled import CompiledLayer, Stage, Tile, TileGroup
+from qrbm_compile.compiled import CompiledLayer, Tile, TileGroup
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.output.report import unit_names
+from qrbm_compile.ir.template import NativeTemplate
+from qrbm_compile.passes.stages import Stage
 
 NAME = "manifest.json"
 FORMAT = "qrbm-compile circuits"
-VERSION = 1
+VERSION = 2
 
 Entry = dict[str, Any]
 
@@ -25,7 +26,8 @@ VALUES_RULE = (
     "A values file has a line for each tile. Its 'values' follow the template's 'symbols', and are "
     "null where an input enters. The k-th of the template's 'input_gates' turns by the angle t = "
     "offset[k] + gain[k] * arcsin(sqrt(x)), where x in [0, 1] is that gate's 'input', counted from "
-    "the tile's first. A gate with one symbol takes t. One with three is the PhasedXZ gate equal "
+    "the tile's first, or in its 'input_list' if it has one. "
+    "A gate with one symbol takes t. One with three is the PhasedXZ gate equal "
     "to cos(t/2) * 'cos' + sin(t/2) * 'sin', each matrix given as [real part, imaginary part]."
 )
 
@@ -33,17 +35,20 @@ VALUES_RULE = (
 def layer_entry(number: int, layer: CompiledLayer, *, has_rows: bool) -> Entry:
     entry = {
         "layer": number,
-        "kind": layer.kind.name,
+        "kind": layer.source.kind,
         "shape": layer.source.shape,
         "exact_inputs": has_rows and number > 1,
         "bound": layer.bound,
         "factors": layer.factors,
     }
+    if len(layer.units) < layer.outputs:
+        entry["units_in_use"] = layer.units.tolist()
     if layer.factors == 1:
         return entry | {"combine": "A unit's output is the share of ones of its bit."}
-    rule, constants = layer.kind.combine_in_words()
+    rule, constants = layer.kind.combine_in_words(layer.source)
     known = "With p[f] the share of ones of a unit's bit in its tile of factor f, the output is"
-    return entry | {"combine": f"{known} {rule}.", **constants}
+    alone = " A unit with a single factor has the output p[0]." * (1 in layer.slices)
+    return entry | {"combine": f"{known} {rule}.{alone}", **constants}
 
 
 def template_entry(group: TileGroup, stage: Stage) -> Entry:
@@ -51,60 +56,60 @@ def template_entry(group: TileGroup, stage: Stage) -> Entry:
     return {
         "input_qubits": [str(qubits[wire]) for wire in template.inputs],
         "output_qubits": [str(qubits[wire]) for wire in template.measured],
+        "construction": group.stages.construction.name,
         "symbols": group.symbols(stage),
     }
 
 
-def tile_entries(group: TileGroup) -> list[Entry]:
-    names = unit_names(group.kind.source)
-    return [
-        {
-            "tile": number,
-            "inputs": (tile.visible.start, tile.visible.stop),
-            "units": (tile.units.start, tile.units.stop),
-            "factor": tile.factor,
-            "bits": names[tile.units],
-        }
-        for number, tile in enumerate(group)
-    ]
+def tile_entry(number: int, tile: Tile, frame: int) -> Entry:
+    visible, units, names = tile.visible.tolist(), tile.units.tolist(), tile.source.unit_names
+    return {
+        "tile": number,
+        "inputs": (min(visible, default=0), max(visible, default=-1) + 1),
+        **({} if tile.source.mask is None else {"input_list": visible}),
+        "units": (min(units), max(units) + 1),
+        "factor": tile.factor,
+        "frame": frame,
+        "bits": [names[unit] for unit in units],
+    }
 
 
-class InputGates:
+def input_gates(tile: Tile, stage: Stage) -> list[Entry]:
     """The gates of a template that inputs turn, for those who fill in its symbols themselves."""
+    template, symbols = tile.stages.at(stage)[0], _by_gate(stage, tile.symbols(stage))
+    angles, visible = tile.angles(stage), tile.visible.tolist()
+    if tile.source.mask is None:
+        sources = (angles.inputs - min(visible, default=0)).tolist()
+    else:  # Each input gate is on the wire that carries its input, and wires are never shared.
+        logical = tile.stages.textbook if stage == "textbook" else tile.stages.logical
+        wire = {gate.slot: gate.wires[-1] for gate in logical.gates}
+        sources = [logical.inputs.index(wire[slot]) for slot in angles.slots.tolist()]
+    entries = []
+    for place, source in zip(_places(tile, stage), sources, strict=True):
+        entries.append({"symbols": symbols[place].tolist(), "input": source})
+        if isinstance(template, NativeTemplate):
+            cos, sin = list(template.symbolic.values())[place].unitary.in_frame(0)
+            entries[-1] |= {"cos": _parts(cos), "sin": _parts(sin)}
+    return entries
 
-    def __init__(self, group: TileGroup, stage: Stage) -> None:
-        self.group, self.stage = group, stage
-        self.template = group.stages.at(stage)[0]
-        # NaN in one input at a time shows which angles depend on it, whatever the weights.
-        probes = np.where(np.eye(group.stages.example.shape[0]), np.nan, 0)
-        reached = np.isnan(self._angles(next(iter(group)), probes))[:, self.template.slots]
-        self.places, self.inputs = np.nonzero(reached.T)  # A place counts among the slots.
-        self.slots = np.array(self.template.slots)[self.places]
 
-    def entries(self) -> list[Entry]:
-        symbols = np.reshape(self.group.symbols(self.stage), (len(self.template.slots), -1))
-        merged = {gate.slot: gate.local for gate in self.template.gates}
-        entries = []
-        for place, slot, source in zip(self.places, self.slots, self.inputs.tolist(), strict=True):
-            entries.append({"symbols": symbols[place].tolist(), "input": source})
-            if local := merged[slot]:
-                entries[-1] |= {"cos": _parts(local.fixed), "sin": _parts(local.turned)}
-        return entries
+def values_line(number: int, tile: Tile, stage: Stage) -> str:
+    """One tile's line in a values file."""
+    width, angles = tile.kind.shape(tile.source)[0], tile.angles(stage)
+    values = _by_gate(stage, tile.values(np.zeros(width), stage)).round(12).astype(object)
+    values[_places(tile, stage)] = None
+    offset, gain = angles.offset[angles.slots].tolist(), angles.gain.tolist()
+    fields = {"tile": number, "offset": offset, "gain": gain, "values": values.ravel().tolist()}
+    return json.dumps(fields) + "\n"
 
-    def line(self, number: int, tile: Tile) -> str:
-        """One tile's line in a values file."""
-        known = tile.values(np.zeros(self.group.kind.shape[0]), self.stage)
-        values = known.reshape(len(self.template.slots), -1).round(12).astype(object)
-        values[self.places] = None
-        ends = np.repeat([[0.0], [1.0]], tile.visible.stop - tile.visible.start, axis=1)
-        offset, at_one = self._angles(tile, ends)[:, self.slots]
-        gain = (at_one - offset) / (np.pi / 2)
-        fields = {"tile": number, "offset": offset.tolist(), "gain": gain.round(12).tolist()}
-        return json.dumps(fields | {"values": values.ravel().tolist()}) + "\n"
 
-    def _angles(self, tile: Tile, X: Any) -> Any:
-        piece = self.group.kind.piece(tile.visible, tile.units, tile.part)
-        return piece.textbook_angles(X) if self.stage == "textbook" else piece.logical_angles(X)
+def _by_gate(stage: Stage, per_symbol: Any) -> Any:
+    return np.reshape(per_symbol, (-1, 3 if stage == "native" else 1))
+
+
+def _places(tile: Tile, stage: Stage) -> list[int]:
+    """Where the input gates stand among the gates that have symbols."""
+    return list(np.searchsorted(tile.stages.at(stage)[0].slots, tile.angles(stage).slots).tolist())
 
 
 def write(folder: Path, fields: Mapping[str, Any]) -> None:

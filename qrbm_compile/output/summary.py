@@ -7,20 +7,13 @@ from html import escape
 
 import cirq
 
-from qrbm_compile.output.report import (
-    ONE_CIRCUIT_STDERR,
-    SHOTS,
-    Counts,
-    LayerReport,
-    Report,
-    TemplateReport,
-)
+from qrbm_compile.output.costs import Costs, Counts, LayerReport, TemplateReport
 from qrbm_compile.support.words import counted, percent
 
 WIDTH = 100
 MOST_UNITS_LISTED = 32
 
-_TOTALS = "circuits", "qubits", "2q gates", "longest", "signal"
+_TOTALS = "circuits", "qubits", "2q gates", "longest", "signal", "output error"
 
 
 class Heading(str):
@@ -37,10 +30,12 @@ class Table:
 Block = Heading | Table | str
 
 
-def describe(report: Report) -> Iterator[Block]:
+def describe(report: Costs) -> Iterator[Block]:
     """Each layer in detail, and then the totals and the verdict, which so stay on the screen."""
     for number, layer in enumerate(report.layers, start=1):
         yield Heading(f"Layer {number}: {_title(layer)} on {report.target.name}")
+        if layer.weights < layer.shape[0] * layer.shape[1]:
+            yield f"In use: {counted(layer.units, 'unit')} and {counted(layer.weights, 'weight')}."
         if layer.circuits > 1:
             yield _tiling(layer)
         if layer.bound:
@@ -55,31 +50,31 @@ def describe(report: Report) -> Iterator[Block]:
     if len(rows) > 1:
         rows.append(["all", *_totals(report)])
     yield Heading("Totals for one row of inputs")
-    yield Table(("layer", *_TOTALS), rows, "<>>>>>")
+    yield Table(("layer", *_TOTALS), rows, "<>>>>>>")
     yield from _remarks([report])
 
 
-def compare(reports: Sequence[Report]) -> Iterator[Block]:
+def compare(reports: Sequence[Costs]) -> Iterator[Block]:
     """One model on several targets."""
     rows = [[each.target.name, each.target.gate, *_totals(each)] for each in reports]
     yield Heading("Totals for one row of inputs")
-    yield Table(("target", "gate", *_TOTALS), rows, "<<>>>>>")
+    yield Table(("target", "gate", *_TOTALS), rows, "<<>>>>>>")
     yield from _remarks(reports)
 
 
 def chosen_layers(
-    reports: Sequence[Report], layer: int | None
-) -> list[tuple[Report, int, LayerReport]]:
+    reports: Sequence[Costs], layer: int | None
+) -> list[tuple[Costs, int, LayerReport]]:
     """Each report's layers with their numbers from 1; or only the layer of this number."""
     return [
         (report, number, each)
         for report in reports
         for number, each in enumerate(report.layers, start=1)
-        if layer in (None, number)
+        if layer in (None, number) and each.templates
     ]
 
 
-def caption(report: Report, number: int) -> str:
+def caption(report: Costs, number: int) -> str:
     """The words above a picture of a layer's commonest template."""
     layer = report.layers[number - 1]
     text = (
@@ -131,26 +126,42 @@ def _html_row(tag: str, cells: Sequence[str], align: str) -> str:
     return f"<tr>{''.join(map(cell.format, sides, map(escape, cells)))}</tr>"
 
 
-def _totals(part: Report | LayerReport) -> list[str]:
+def _totals(part: Costs | LayerReport) -> list[str]:
     counts = (f"{count:,}" for count in (part.circuits, part.qubits, part.two_qubit_gates))
-    return [*counts, microseconds(part.duration_ns), percent(part.signal)]
+    return [
+        *counts,
+        microseconds(part.duration_ns),
+        percent(part.signal),
+        f"{part.output_error:.3f}",
+    ]
 
 
-def _remarks(reports: Sequence[Report]) -> Iterator[str]:
+def _remarks(reports: Sequence[Costs]) -> Iterator[str]:
+    yield from dict.fromkeys(map(_promise, reports))
     yield from dict.fromkeys(note for each in reports for note in each.notes)
     yield from (f"Warning: {warning}" for each in reports for warning in each.warnings)
 
 
+def _promise(report: Costs) -> str:
+    kept = "their units' joint distribution" if report.joint else "each unit's own probability"
+    return (
+        f"Circuits give {kept} (joint={report.joint}). The output error is predicted for "
+        f"{counted(report.shots, 'shot')} a circuit, with mitigation {report.mitigation}."
+    )
+
+
 def _tiling(layer: LayerReport) -> str:
+    shots = layer.run.shots
     cost = (
-        f"Tiled into {layer.circuits:,} circuits: {layer.circuits * SHOTS:,} shots per row "
-        f"at {SHOTS:,} each."
+        f"Tiled into {layer.circuits:,} circuits: {layer.circuits * shots:,} shots per row "
+        f"at {shots:,} each."
     )
     if layer.slices == 1:
-        return f"{cost} Only the units are split, which loses correlations between circuits."
+        lost = ", which loses correlations between circuits" * layer.run.joint
+        return f"{cost} Only the units are split{lost}."
     shot_noise = (
         f"Their shot noise compounds to a standard error of up to {layer.stderr:.3f} (one "
-        f"circuit's is {ONE_CIRCUIT_STDERR:.3f}), beside what earlier layers hand on."
+        f"circuit's is {0.5 / shots**0.5:.3f}), beside what earlier layers hand on."
     )
     return (
         f"{cost} Each output is a product over {layer.slices:,} slices of the visibles, from "
@@ -166,8 +177,12 @@ def _template(template: TemplateReport) -> Iterator[Block]:
     ]
     yield Table(("stage", "qubits", "2q gates", "2q depth", "gates"), rows, "<>>><")
     budget = template.budget
+    copies = f"{template.copies} side by side, " * (template.copies > 1)
+    frames = f", in {template.frames} Pauli frames" * (template.frames > 1)
     yield (
-        f"Lasts {microseconds(budget.duration_ns)}. Estimated error {percent(budget.error)} "
+        f"Construction: {copies}{template.construction}{frames}. "
+        f"Lasts {microseconds(budget.duration_ns)}. "
+        f"A shot has a fault with probability {percent(budget.error)} "
         f"(faults per shot: gates {budget.gates:.3f}, idling {budget.idling:.3f}, "
         f"readout {budget.readout:.3f})."
     )

@@ -1,62 +1,75 @@
 """A target as placement and routing see it: a price on every coupler."""
 
 from collections import deque
-from collections.abc import Container
+from collections.abc import Container, Iterable
+from copy import copy
 from functools import cached_property
 
 import numpy as np
 
-from qrbm_compile.ir.arrays import Floats
+from qrbm_compile.ir.arrays import Floats, Indices
+from qrbm_compile.passes import cost_model
 from qrbm_compile.target import Target
 
-NEARLY_DEAD = 5.0  # Times worse than the chip's median.
-# A qubit's own error stands for the pulses and the waiting around each two-qubit gate. This weight,
-# and counting a coupler's stray exchange on top of its error, fit the noisy virtual machine.
-QUBIT_WEIGHT = 2.5
+_BRANCHES = 6  # Of a qubit's couplers, the best that a beam search tries.
 
 
 class Chip:
-    """Prices are in gates: 1 for the gate itself, plus its error.
+    """Qubits by number. Matrices hold 0 where there is no coupler.
 
-    So gate count decides first and error breaks the ties, except that a gate on a nearly dead
-    part costs as much as the many ordinary gates that it is worth.
+    Attributes:
+        error: What a two-qubit gate errs, with the pulses around it.
+        price: The same gate's worth to a router, as `cost_model.prices` has it.
+        neighbours: Each qubit's, the best first.
     """
 
-    def __init__(self, target: Target, *, sound: bool = False) -> None:
-        self.target = target
-        self.size = len(target.qubits)
-        figures = target.calibration
-        self.readout: Floats = figures.readout_error.mean(axis=1)
-        decay = figures.one_qubit_ns * (1 / figures.t1_ns + 1 / figures.tphi_ns) / 2
-        own = QUBIT_WEIGHT * np.maximum(figures.gate_error, decay)
+    def __init__(self, target: Target, *, healthy: bool = False) -> None:
+        self.target, self.size = target, len(target.qubits)
+        self.free = frozenset(range(self.size))
+        self.readout: Floats = target.calibration.readout_error.mean(axis=1)
+        errors, prices, nearly_dead = cost_model.prices(target)
+        self._flawless = healthy or not nearly_dead.any()
 
-        a, b = np.array(target.couplers, dtype=int).reshape(-1, 2).T
-        faults = np.maximum(_fault(self.readout), _fault(1 / figures.t1_ns))
-        fault = np.maximum(_fault(figures.coupler_error), np.maximum(faults[a], faults[b]))
-        error = figures.coupler_error + figures.coupler_theta**2 + own[a] + own[b]
-        prices = 1 + error + fault
-        self._flawless = sound or not fault.any()
-
-        self.price = np.zeros((self.size, self.size), np.float32)  # 0 where there is no coupler.
-        self.neighbours: list[list[int]] = [[] for _ in range(self.size)]  # The best first.
-        usable = np.argsort(prices, kind="stable")[: (fault == 0).sum() if sound else None]
-        a, b = a[usable], b[usable]
+        usable = np.argsort(prices, kind="stable")
+        usable = usable[~nearly_dead[usable]] if healthy else usable
+        a, b = np.array(target.couplers, dtype=int).reshape(-1, 2)[usable].T
+        self.error, self.price = np.zeros((2, self.size, self.size), np.float32)
+        self.error[a, b] = self.error[b, a] = errors[usable]
         self.price[a, b] = self.price[b, a] = prices[usable]
         self.complete = len(usable) == self.size * (self.size - 1) // 2
+        self.neighbours: list[list[int]] = [[] for _ in range(self.size)]
         for one, other in zip(a.tolist(), b.tolist(), strict=True):
             self.neighbours[one].append(other)
             self.neighbours[other].append(one)
 
     @cached_property
-    def sound(self) -> "Chip":
+    def healthy(self) -> "Chip":
         """The chip without its nearly dead parts."""
-        return self if self._flawless else Chip(self.target, sound=True)
+        return self if self._flawless else Chip(self.target, healthy=True)
+
+    def without(self, qubits: Iterable[int]) -> "Chip":
+        """What is left for other circuits that run beside one on these qubits."""
+        rest = copy(self)
+        rest.free = free = self.free.difference(qubits)
+        rest.neighbours = [
+            [other for other in near if other in free] if qubit in free else []
+            for qubit, near in enumerate(self.neighbours)
+        ]
+        for cached in "healthy", "pieces", "neighbour_table":
+            vars(rest).pop(cached, None)
+        return rest
+
+    @cached_property
+    def neighbour_table(self) -> Indices:
+        """`neighbours` as an array. A qubit pads its own row, since a search has taken it."""
+        width = min(_BRANCHES, max(map(len, self.neighbours)))
+        rows = [(near + [qubit] * width)[:width] for qubit, near in enumerate(self.neighbours)]
+        return np.array(rows, dtype=int)
 
     @cached_property
     def pieces(self) -> list[list[int]]:
         """The connected parts, the largest first."""
-        unseen = set(range(self.size))
-        pieces = []
+        unseen, pieces = set(self.free), []
         while unseen:
             piece = [unseen.pop()]
             for qubit in piece:
@@ -64,7 +77,7 @@ class Chip:
                 unseen.difference_update(reached)
                 piece += reached
             pieces.append(piece)
-        return sorted(pieces, key=len, reverse=True)
+        return sorted(pieces, key=len, reverse=True) or [[]]
 
     def starts(self, qubits: int) -> list[int]:
         """The qubits from which that many can be reached, or else the largest piece."""
@@ -82,10 +95,3 @@ class Chip:
                 if qubit in through and qubit not in seen:
                     seen.add(qubit)
                     ways.append([*way, qubit])
-
-
-def _fault(rates: Floats) -> Floats:
-    """How many times the median each rate is, for the nearly dead; 0 for the others."""
-    typical = np.sort(rates)[len(rates) // 2] if len(rates) else 0
-    ratio = rates / typical if typical else 0 * rates
-    return np.where(ratio > NEARLY_DEAD, ratio, 0)

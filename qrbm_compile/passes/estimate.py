@@ -1,56 +1,79 @@
 """How much a scheduled circuit will err on its target, from the calibration."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from math import exp
 
-from qrbm_compile.ir.template import Template
-from qrbm_compile.target import Target
+import numpy as np
 
-HARM = 0.5  # The contrast that a fault within its reach costs a unit, on the virtual machine.
+from qrbm_compile.ir.arrays import Floats
+from qrbm_compile.ir.template import Entangler, NativeTemplate
+from qrbm_compile.passes import cost_model
+from qrbm_compile.target import Target
 
 
 @dataclass(frozen=True)
 class Budget:
-    """The expected number of faults in one shot, by cause, and what they do to an output."""
+    """The expected number of faults in one shot, by cause and by the units that they can reach."""
 
     gates: float
     idling: float
-    readout: float
-    signal: float  # The share of an average unit's contrast that is left.
+    reaching: Floats  # For each measured unit, those of gates and idling.
+    misread: Floats  # For each measured unit: P(0 is read as 1), P(1 is read as 0).
     duration_ns: float
+
+    @property
+    def readout(self) -> float:
+        return float(self.misread.mean(axis=1).sum())
 
     @property
     def error(self) -> float:
         """The probability that a shot has any fault, harmless or not."""
         return 1 - exp(-self.gates - self.idling - self.readout)
 
+    @staticmethod
+    def side_by_side(parts: "list[Budget]") -> "Budget":
+        return Budget(
+            sum(part.gates for part in parts),
+            sum(part.idling for part in parts),
+            np.concatenate([part.reaching for part in parts]),
+            np.concatenate([part.misread for part in parts]),
+            max(part.duration_ns for part in parts),
+        )
 
-def estimate(native: Template, target: Target) -> Budget:
+
+def estimate(native: NativeTemplate, target: Target) -> Budget:
     """Walk back from the measurement, tracking which units a fault on each wire can reach."""
-    figures = target.calibration
-    coupler_error = dict(zip(target.couplers, figures.coupler_error.tolist(), strict=True))
-    gate_error = figures.gate_error.tolist()
-    decay = (1 / figures.t1_ns / 2 + 1 / figures.tphi_ns / 2).tolist()  # Pauli error per ns.
+    figures, rates = target.calibration, cost_model.rates(target)
+    coupler_error = dict(zip(target.couplers, rates.coupler.tolist(), strict=True))
+    pulse_error, decay = rates.pulse.tolist(), rates.idle.tolist()
 
     def start_ns(moment: int) -> float:
         return (moment + 1) // 2 * figures.one_qubit_ns + moment // 2 * figures.two_qubit_ns
 
     end = start_ns(max(native.moments) + 1)
-    reach = {wire: 1 << unit for unit, wire in enumerate(native.measured)}
+    reach = {wire: 1 << unit for unit, wire in enumerate(native.measured)}  # Sets as bit masks.
     busy_from = dict.fromkeys(native.measured, end)
-    gates = idling = felt = 0.0
-    for (name, wires, _, _), moment in zip(native.gates[::-1], native.moments[::-1], strict=True):
-        stop, units = start_ns(moment + 1), 0
+    faults: dict[int, float] = defaultdict(float)
+    gates = idling = 0.0
+    for gate, moment in zip(native.gates[::-1], native.moments[::-1], strict=True):
+        wires, stop, units = gate.wires, start_ns(moment + 1), 0
         for wire in wires:
             idle = decay[wire] * (busy_from.get(wire, stop) - stop)
             idling += idle
-            felt += idle * reach.get(wire, 0).bit_count()
+            faults[reach.get(wire, 0)] += idle
             busy_from[wire] = start_ns(moment)
             units |= reach.get(wire, 0)
         reach.update(dict.fromkeys(wires, units))
-        error = coupler_error[min(wires), max(wires)] if name == "native" else gate_error[wires[0]]
+        if isinstance(gate, Entangler):
+            error = coupler_error[min(wires), max(wires)]
+        else:
+            error = pulse_error[wires[0]]
         gates += error
-        felt += error * units.bit_count()
-    readout = float(figures.readout_error[list(native.measured)].mean(axis=1).sum())
-    signal = exp(-(HARM * felt + 2 * readout) / len(native.measured))
-    return Budget(gates, idling, readout, signal, end + figures.readout_ns)
+        faults[units] += error
+    reaching = [
+        sum(error for units, error in faults.items() if units >> unit & 1)
+        for unit in range(len(native.measured))
+    ]
+    misread = figures.readout_error[list(native.measured)]
+    return Budget(gates, idling, np.array(reaching), misread, end + figures.readout_ns)

@@ -1,79 +1,68 @@
 """From H, Ry and CNOT to the target's native gate, with one-qubit gates merged in between.
 
-A run of CNOTs on one coupler becomes one block, which costs this many native gates:
-
-                  CZ   √iSWAP   SYC
-    touch  ─●─     1      2      2
-    pass   ─●─X─   2      2      3       an iSWAP, up to one-qubit gates
-    swap   ─●─X─●─ 3      3      3
-
-A wire turns "early" into the basis in which its next meeting is a CZ, and waits there: a visible
-then holds a bit, which dephasing cannot harm, and a hidden qubit is near |0⟩, which does not decay.
-What the block itself needs comes as late as it can.
+A run of one, two or three CNOTs on a coupler becomes the native gate's block for a touch, a pass or
+a swap. Between blocks, a wire turns early into the basis in which its next CNOT is a CZ, and waits
+there. A visible then holds a bit, which dephasing cannot harm, and a hidden qubit is near |0⟩,
+which does not decay. What the block itself needs comes as late as it can.
 """
 
 from collections import defaultdict
-from functools import cache
-from typing import NamedTuple
+from random import Random
+from typing import assert_never
 
-import cirq
-from cirq_google import SYC
-
-from qrbm_compile.ir.one_qubit import HADAMARD, IDENTITY, PHASE, RY, Local, merge
-from qrbm_compile.ir.template import Gate, Template
-from qrbm_compile.target import GateName
+from qrbm_compile.ir.one_qubit import HADAMARD, IDENTITY, RY, OneQubitGate, merge
+from qrbm_compile.ir.template import Entangler, Gate, GateKind, NativeTemplate, Pulse, Template
+from qrbm_compile.passes.twirl import FRAMES, twirled
+from qrbm_compile.target.native_gates import NativeGate
 
 
-class Costs(NamedTuple):
-    touch: int
-    passing: int
-    swap: int
-
-
-COSTS: dict[GateName, Costs] = {
-    "cz": Costs(1, 2, 3),
-    "sqrt_iswap": Costs(2, 2, 3),
-    "syc": Costs(2, 3, 3),
-}
-
-# The one-qubit gates on both wires before, between and after a block's native gates.
-Block = list[tuple[Local, Local]]
-
-
-def lower(routed: Template, native: GateName) -> Template:
-    gates: list[Gate] = []
-    waiting: dict[int, Local] = defaultdict(lambda: IDENTITY)
+def lower(routed: Template, native: NativeGate, *, twirl: bool = False) -> NativeTemplate:
+    """The same circuit in native gates; with `twirl`, in several Pauli frames."""
+    gates: list[Pulse | Entangler] = []
+    waiting: dict[int, OneQubitGate] = defaultdict(lambda: IDENTITY)
     slots: dict[int, int] = {}
+    random = Random(routed.measured[0])  # Repeatable, but different from place to place.
 
-    def add(name: str, wire: int, local: Local) -> None:
-        if local is not IDENTITY:
-            gates.append(Gate(name, (wire,), slots.pop(wire, None), local))
+    def pulse(wire: int, unitary: OneQubitGate, *, early: bool = False) -> None:
+        if unitary is not IDENTITY:
+            gates.append(Pulse((wire,), unitary, slots.pop(wire, None), early))
 
-    for (name, wires, slot, _), cnots in _runs(routed.gates):
-        if name != "x":
-            waiting[wires[0]] = merge(waiting[wires[0]], HADAMARD if name == "h" else RY)
-            if slot is not None:
-                slots[wires[0]] = slot
-            continue
+    def entangle(a: int, b: int, cnots: int) -> None:
         # Hadamards on its target make a CNOT a CZ. A pass opens with a CNOT out of that target.
-        a, b = wires
-        meets = HADAMARD if cnots < 3 else IDENTITY
-        before = (IDENTITY, meets) if cnots == 1 else (meets, IDENTITY)
-        add("early", a, merge(waiting[a], before[0]))
-        add("early", b, merge(waiting[b], before[1]))
-        *layers, closing = _blocks(native)[cnots - 1]
+        basis = HADAMARD if cnots < 3 else IDENTITY
+        pulse(a, merge(waiting[a], IDENTITY if cnots == 1 else basis), early=True)
+        pulse(b, merge(waiting[b], basis if cnots == 1 else IDENTITY), early=True)
+        block = native.blocks[cnots - 1]
+        *layers, closing = twirled(block, native, random) if twirl else block
         for on_a, on_b in layers:
-            add("local", a, on_a)
-            add("local", b, on_b)
-            gates.append(Gate("native", wires))
-        waiting[a], waiting[b] = closing[0], merge(closing[1], meets)
+            pulse(a, on_a)
+            pulse(b, on_b)
+            gates.append(Entangler((a, b)))
+        waiting[a], waiting[b] = closing[0], merge(closing[1], basis)
+
+    for (kind, wires, slot), cnots in _runs(routed.gates):
+        match kind:
+            case GateKind.X:
+                a, b = wires
+                entangle(a, b, cnots)
+            case GateKind.H:
+                (wire,) = wires
+                waiting[wire] = merge(waiting[wire], HADAMARD)
+            case GateKind.RY:
+                (wire,) = wires
+                assert slot is not None
+                waiting[wire], slots[wire] = merge(waiting[wire], RY), slot
+            case _:
+                assert_never(kind)
     for wire in routed.measured:  # What still waits on the other wires no longer matters.
-        add("early", wire, waiting[wire])
-    return Template(tuple(gates), routed.inputs, routed.measured)
+        pulse(wire, waiting[wire], early=True)
+    frames = FRAMES if twirl and any(isinstance(gate, Entangler) for gate in gates) else 1
+    return NativeTemplate(tuple(gates), routed.inputs, routed.measured, frames=frames)
 
 
 def _runs(gates: tuple[Gate, ...]) -> list[tuple[Gate, int]]:
-    """Each gate with 1, but CNOTs that go back and forth as the first with their number."""
+    """Each gate with a count of 1, except that up to three CNOTs in a row that alternate in
+    direction on one coupler are given once, as the first with their count."""
     runs: list[tuple[Gate, int]] = []
     reverse: tuple[int, ...] = ()
     for gate in gates:
@@ -81,37 +70,5 @@ def _runs(gates: tuple[Gate, ...]) -> list[tuple[Gate, int]]:
             runs[-1] = runs[-1][0], runs[-1][1] + 1
         else:
             runs.append((gate, 1))
-        reverse = gate.wires[::-1] if gate.name == "x" else ()
+        reverse = gate.wires[::-1] if gate.kind is GateKind.X else ()
     return runs
-
-
-@cache
-def _blocks(native: GateName) -> tuple[Block, Block, Block]:
-    """CZ, then CZ followed by SWAP, then SWAP."""
-    i, h, s = IDENTITY, HADAMARD, PHASE
-    z = merge(s, s)
-    x, s_dagger = merge(merge(h, z), h), merge(z, s)
-    if native == "cz":
-        # The Z around a pass's second CZ reverses the coupler's stray exchange, which echoes it.
-        passing = [(h, h), (merge(h, z), h), (merge(z, h), h)]
-        return [(i, i), (i, i)], passing, [(i, h), (h, h), (h, h), (i, h)]
-    if native == "sqrt_iswap":
-        # √iSWAP is exp(iπ(XX + YY)/8). An X reverses its YY, and `cycle` permutes X, Y and Z.
-        touch, cycle = [(h, h), (x, i), (merge(merge(x, h), s), merge(h, s))], merge(h, s)
-        return touch, [(i, i), (i, i), (s_dagger, s_dagger)], [(i, i), *[(cycle, cycle)] * 3]
-    # SWAP = (S ⊗ S) · SYC · CZ^(−5/6).
-    return _from_syc(1), [*_from_syc(1 / 6), (s, s)], [*_from_syc(-5 / 6), (s, s)]
-
-
-def _from_syc(exponent: float) -> Block:
-    """CZ to a power, from two Sycamore gates."""
-    a, b = cirq.LineQubit.range(2)
-    phase = cirq.CZPowGate(exponent=exponent)
-    layers: list[dict[cirq.Qid, Local]] = [{a: IDENTITY, b: IDENTITY}]
-    for step in cirq.decompose_cphase_into_two_fsim(phase, fsim_gate=SYC, qubits=(a, b)):
-        if len(step.qubits) == 2:
-            layers.append({a: IDENTITY, b: IDENTITY})
-        elif step.qubits:
-            (qubit,) = step.qubits
-            layers[-1][qubit] = merge(layers[-1][qubit], Local(cirq.unitary(step) + 0j))
-    return [(layer[a], layer[b]) for layer in layers]

@@ -14,17 +14,15 @@ from numpy.typing import NDArray
 
 from qrbm_compile.ir.arrays import Floats
 from qrbm_compile.passes.chip import Chip
-from qrbm_compile.passes.lower import COSTS
 
 Rows = NDArray[np.int_]  # Candidates for the qubit at each place, the cheapest first.
 
 BEAM = 640  # Holds every straight ladder of a chip like Willow.
 _REHOOKS = 10  # For each qubit of a path, before it counts as stuck.
-_BRANCHES = 6  # Of a qubit's couplers, the best that the search tries.
 
 
 @dataclass(frozen=True)
-class Traffic:
+class Usage:
     """What happens at each place k of the row."""
 
     gates: Floats  # Native gates between places k − 1 and k, if every square has its chord.
@@ -32,41 +30,39 @@ class Traffic:
     measured: Floats
 
     @classmethod
-    def none(cls, length: int) -> "Traffic":
+    def none(cls, length: int) -> "Usage":
         return cls(*np.zeros((3, length)))
 
 
-def place(chip: Chip, traffic: Traffic) -> Rows:
+def place(chip: Chip, usage: Usage) -> Rows:
     """Connected qubits for every place. Neighbours are coupled, unless no path is long enough."""
-    paths = find_paths(chip, traffic)
-    if paths.shape[1] == len(traffic.gates):
+    paths = find_paths(chip, usage)
+    if paths.shape[1] == len(usage.gates):
         return paths
     row = paths[0].tolist()
-    while len(row) < len(traffic.gates):
+    while len(row) < len(usage.gates):
         row.insert(*next(_spurs(chip, row)))
     return np.array([row])
 
 
-def find_paths(chip: Chip, traffic: Traffic) -> Rows:
+def find_paths(chip: Chip, usage: Usage) -> Rows:
     """The cheapest paths found, or the longest if none has a qubit for every place."""
-    length = len(traffic.gates)
-    paths = _search(chip, traffic, np.array(chip.starts(length)))
+    length = len(usage.gates)
+    paths = _search(chip, usage, np.array(chip.starts(length)))
     if paths.shape[1] == length:
         return paths
     return np.array([_lengthen(chip, paths[0].tolist(), length)])
 
 
-def _search(chip: Chip, traffic: Traffic, starts: NDArray[np.int_]) -> Rows:
-    touch, passing = COSTS[chip.target.gate][:2]
-    width = min(_BRANCHES, max(map(len, chip.neighbours)))
-    # A qubit pads its own list, since it is always taken by then.
-    table = np.array([(near + [q] * width)[:width] for q, near in enumerate(chip.neighbours)], int)
-    length = len(traffic.gates)
+def _search(chip: Chip, usage: Usage, starts: NDArray[np.int_]) -> Rows:
+    touch, passing = chip.target.native_gate.costs[:2]
+    table, length = chip.neighbour_table, len(usage.gates)
+    width = table.shape[1]
 
     def price(one: Rows, other: Rows) -> Floats:
         return chip.price.take(one * chip.size + other).astype(float)
 
-    paths, cost = starts[:, None].repeat(length, axis=1), traffic.measured[0] * chip.readout[starts]
+    paths, cost = starts[:, None].repeat(length, axis=1), usage.measured[0] * chip.readout[starts]
     free = np.arange(chip.size) != starts[:, None]
     for k in range(1, length):
         options = table.take(paths[:, k - 1], axis=0)
@@ -76,14 +72,14 @@ def _search(chip: Chip, traffic: Traffic, starts: NDArray[np.int_]) -> Rows:
         parent, qubit = open_ // width, options.take(open_)
         c = paths[:, k - 1].take(parent)
         link = price(c, qubit)
-        cost = cost.take(parent) + traffic.gates[k] * link
-        if traffic.measured[k]:
+        cost = cost.take(parent) + usage.gates[k] * link
+        if usage.measured[k]:
             cost += chip.readout.take(qubit)
-        if traffic.crossings[k]:
+        if usage.crossings[k]:
             a, b = paths[:, k - 3].take(parent), paths[:, k - 2].take(parent)
             chord = price(a, qubit)
             corner = passing * price(b, c) + (passing - touch) * (price(a, b) + link)
-            cost += traffic.crossings[k] * np.where(chord, passing * chord, corner)
+            cost += usage.crossings[k] * np.where(chord, passing * chord, corner)
         if len(cost) > BEAM:
             best = cost.argpartition(BEAM)[:BEAM]
             parent, qubit, cost = parent.take(best), qubit.take(best), cost.take(best)

@@ -1,63 +1,82 @@
-"""Split a layer that is wider than the chip into pieces that fit, of at most four shapes."""
+"""Cutting a layer into tiles: the shares of its inputs and units that one circuit computes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from math import ceil
+
+import numpy as np
 
 from qrbm_compile.errors import QRBMError
+from qrbm_compile.ir.arrays import Indices
 from qrbm_compile.passes.chip import Chip
-from qrbm_compile.passes.decompose import AnyKind
-from qrbm_compile.passes.place import Traffic, find_paths
+from qrbm_compile.passes.place import Usage, find_paths
 
 MAX_CIRCUIT_QUBITS = 1024  # Gates grow with its square.
 
 
-@dataclass(frozen=True)
-class Grid:
-    """Tiles of one shape: each slice of visibles with each slice of units, in each part."""
+@dataclass(frozen=True, eq=False)
+class TileGrid:
+    """The tiles of one template: each block of units, with each slice of its inputs, in each part.
 
-    visible: dict[int, slice]  # By their number among the layer's slices.
-    units: tuple[slice, ...]
+    A block has the units of all the template's copies.
+    """
+
+    units: Indices  # (blocks, copies, units of a copy)
+    visible: Indices  # (blocks, copies, slices, inputs of a slice)
+    slices: range  # Their numbers among all the slices of these units.
     parts: tuple[int | None, ...]  # None alone, if the visibles are not split.
 
     def __len__(self) -> int:
-        return len(self.visible) * len(self.units) * len(self.parts)
-
-    def example(self, kind: AnyKind) -> AnyKind:
-        return kind.piece(next(iter(self.visible.values())), self.units[0], self.parts[0])
-
-
-def tile(kind: AnyKind, chip: Chip, max_qubits: int | None) -> list[Grid]:
-    room = _Room(chip, min(max_qubits or MAX_CIRCUIT_QUBITS, MAX_CIRCUIT_QUBITS))
-    visible, units = map(_slices, kind.shape, kind.tile_shape(room))
-    parts = tuple(range(kind.parts)) if sum(map(len, visible)) > 1 else (None,)
-    return [Grid(rows, tuple(columns.values()), parts) for rows in visible for columns in units]
-
-
-def _slices(total: int, most: int) -> list[dict[int, slice]]:
-    """As few slices as will do, as even as can be, grouped by their length."""
-    count = ceil(total / most) if total else 1
-    length, longer = divmod(total, count)
-    starts = [index * length + min(index, longer) for index in range(count + 1)]
-    groups = range(longer), range(longer, count)
-    return [{i: slice(starts[i], starts[i + 1]) for i in group} for group in groups if group]
+        return len(self.units) * len(self.slices) * len(self.parts)
 
 
 @dataclass(frozen=True)
-class _Room:
-    chip: Chip
-    limit: int
+class Share:
+    """Some pieces of equal length, out of those into which a range was cut."""
+
+    numbers: range
+    start: int
+    length: int
+
+    def of(self, items: Indices) -> Indices:
+        """Cut the last axis into one for the pieces and one within each."""
+        own = items[..., self.start : self.start + len(self.numbers) * self.length]
+        return own.reshape(*items.shape[:-1], len(self.numbers), self.length)
+
+
+def shares(total: int, most: int) -> Iterator[Share]:
+    """As few pieces as will do and as even as can be, which come in at most two lengths."""
+    count = -(-total // most) if total else 1
+    length, longer = divmod(total, count)
+    if longer:
+        yield Share(range(longer), 0, length + 1)
+    yield Share(range(longer, count), longer * (length + 1), length)
+
+
+def grid(units: Indices, inputs: Indices, share: Share, parts: tuple[int | None, ...]) -> TileGrid:
+    """`inputs` has a row for each copy of each block, or one row for all."""
+    visible = share.of(inputs)
+    every = np.broadcast_to(visible, (*units.shape[:2], *visible.shape[-2:]))
+    return TileGrid(units, every, share.numbers, parts)
+
+
+class ChipBudget:
+    """The `QubitBudget` of a chip, under a user's limit."""
+
+    def __init__(self, chip: Chip, max_qubits: int | None) -> None:
+        self.chip = chip
+        self.limit = min(max_qubits or MAX_CIRCUIT_QUBITS, MAX_CIRCUIT_QUBITS)
 
     @property
     def connected(self) -> int:
         return min(self.limit, len(self.chip.pieces[0]))
 
     @property
-    def sound(self) -> int:
+    def healthy(self) -> int:
         if self.connected < 2:
             raise QRBMError(
                 f"A layer needs two coupled qubits, and {self.chip.target.name} has no coupler."
             )
-        return min(self.connected, max(2, len(self.chip.sound.pieces[0])))
+        return min(self.connected, max(2, len(self.chip.healthy.pieces[0])))
 
     def along_a_path(self, wanted: int) -> int:
-        return len(find_paths(self.chip.sound, Traffic.none(min(wanted, self.sound)))[0])
+        return len(find_paths(self.chip.healthy, Usage.none(min(wanted, self.healthy)))[0])

@@ -95,7 +95,7 @@ def execute(
             raw = np.clip(layer.combine(frequencies[0]), 0, 1)
             outputs = layer.combine(correction.apply(frequencies))
             if number:
-                outputs = uncertainty.inherit(outputs, layer.kind.probabilities, inputs)
+                outputs = uncertainty.inherit(outputs, layer.source.probabilities, inputs)
             inputs = uncertainty.clipped(outputs)
             stderr = np.minimum(uncertainty.stderr(outputs), 0.5)  # Two of that span [0, 1].
             yield LayerResult(inputs[0].copy(), stderr, raw, samples if keep else None)

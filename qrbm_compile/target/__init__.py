@@ -2,7 +2,6 @@
 
 from qrbm_compile.target.calibration import Calibration
 from qrbm_compile.target.catalog import builtin_names, load_target
-from qrbm_compile.target.native_gates import GateName
 from qrbm_compile.target.target import Target
 
-__all__ = ["Calibration", "GateName", "Target", "builtin_names", "load_target"]
+__all__ = ["Calibration", "Target", "builtin_names", "load_target"]

@@ -14,16 +14,12 @@ from cirq_google.engine import calibration_to_noise_properties, virtual_engine_f
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.target.calibration import TYPICAL_DURATIONS, Calibration, Floats
 from qrbm_compile.target.hardware import Hardware
-from qrbm_compile.target.native_gates import GATES, GATES_PER_WEIGHT, GateName, gate_name
+from qrbm_compile.target.native_gates import NATIVE_GATES, gate_name
 
 Part = frozenset[cirq.Qid]  # One qubit, or the two of a coupler.
 Metric = dict[Part, float]
 
-_XEB: dict[GateName, str] = {
-    "cz": "two_qubit_parallel_cz_gate_xeb",
-    "sqrt_iswap": "two_qubit_parallel_sqrt_iswap_gate_xeb",
-    "syc": "two_qubit_parallel_sycamore_gate_xeb",
-}
+_XEB = {name: f"two_qubit_parallel_{gate.metric}_gate_xeb" for name, gate in NATIVE_GATES.items()}
 # A metric's name in the calibrations that cirq-google ships, then its name on live processors.
 _COUPLER_ERROR = {
     gate: (f"{xeb}_pauli_error_per_cycle", f"{gate}_inferred_gate_error_pauli")
@@ -79,9 +75,9 @@ def _choose_gate(
     metrics: cirq_google.Calibration | None,
     asked: str | None,
     name: str,
-) -> GateName:
-    wanted = list(GATES) if asked is None else [gate_name(asked)]
-    offered = [gate for gate in wanted if GATES[gate] in device.metadata.gateset]
+) -> str:
+    wanted = list(NATIVE_GATES) if asked is None else [gate_name(asked)]
+    offered = [gate for gate in wanted if NATIVE_GATES[gate].gate in device.metadata.gateset]
     if not offered:
         raise QRBMError(f"{name} has no {' or '.join(wanted)} gate.")
     if metrics is None:
@@ -91,7 +87,7 @@ def _choose_gate(
     t1_ns = 1000 * median(_metric(metrics, _T1_MICROS).values() or [math.inf])
     overhead = 2 * pulse + 3 * _LAYER_NS / max(t1_ns, _LAYER_NS)
     cost = {
-        gate: GATES_PER_WEIGHT[gate] * (median(errors.values()) + overhead)
+        gate: NATIVE_GATES[gate].per_weight * (median(errors.values()) + overhead)
         for gate in offered
         if (errors := _metric(metrics, *_COUPLER_ERROR[gate]))
     }
@@ -104,12 +100,12 @@ def _choose_gate(
     return min(cost, key=cost.__getitem__)
 
 
-def _durations(device: cirq_google.GridDevice, gate: GateName) -> dict[str, float]:
+def _durations(device: cirq_google.GridDevice, gate: str) -> dict[str, float]:
     """Durations as Google's noise model looks them up: the first type that matches."""
     times = virtual_engine_factory.extract_gate_times_ns_from_device(device)
     if times.get(cirq.MeasurementGate, 0) > 1e6:  # Sycamore specifications hold placeholders.
         times = calibration_to_noise_properties.DEFAULT_GATE_NS
-    kinds = cirq.PhasedXZGate, type(GATES[gate]), cirq.MeasurementGate
+    kinds = cirq.PhasedXZGate, type(NATIVE_GATES[gate].gate), cirq.MeasurementGate
     found = (next((ns for key, ns in times.items() if issubclass(kind, key)), 0) for kind in kinds)
     return {field: float(ns) for field, ns in zip(TYPICAL_DURATIONS, found, strict=True) if ns}
 

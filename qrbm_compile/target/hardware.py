@@ -12,7 +12,7 @@ import numpy as np
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.target.calibration import TYPICAL, TYPICAL_DURATIONS, Calibration
-from qrbm_compile.target.native_gates import GATES, GateName, gate_name
+from qrbm_compile.target.native_gates import NATIVE_GATES, NativeGate, gate_name
 from qrbm_compile.target.spelling import as_coupler, as_qubit, is_coupler, listed
 
 MAX_QUBITS = 10_000
@@ -27,7 +27,7 @@ class Hardware:
     description: str
     qubits: tuple[cirq.Qid, ...]
     couplers: tuple[tuple[int, int], ...]
-    gate: GateName
+    gate: str
     calibration: Calibration
     device: cirq_google.GridDevice | None = None
     processor: str | None = None  # The virtual processor of cirq-google that this is a part of.
@@ -48,8 +48,12 @@ class Hardware:
         return cls(name, "", tuple(qubits), tuple(couplers), gate_name(gate), calibration)
 
     @property
+    def native_gate(self) -> NativeGate:
+        return NATIVE_GATES[self.gate]
+
+    @property
     def two_qubit_gate(self) -> cirq.Gate:
-        return GATES[self.gate]
+        return self.native_gate.gate
 
     @property
     def calibrated(self) -> bool:

@@ -94,12 +94,12 @@ def test_only_an_untouched_export_is_replaced(program, tmp_path):
         "",
         "[]",
         '{"format": "theirs"}',
-        json.dumps({"format": "qrbm-compile circuits", "version": 2}),
+        json.dumps({"format": "qrbm-compile circuits", "version": 99}),
     ],
 )
 def test_another_manifest_is_left_alone(program, text, tmp_path):
     (tmp_path / "manifest.json").write_text(text)
-    with pytest.raises(qrbm.QRBMError, match="newer" if "2" in text else "never replaced"):
+    with pytest.raises(qrbm.QRBMError, match="newer" if "99" in text else "never replaced"):
         export(program, tmp_path, overwrite=True)
     assert (tmp_path / "manifest.json").read_text() == text
 

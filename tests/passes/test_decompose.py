@@ -69,7 +69,7 @@ def test_an_input_only_turns_its_own_qubit(layer):
     moved[2] = 0.9
     pairs = zip(*(only_circuit(layer, row).all_operations() for row in (x, moved)), strict=True)
     changed = {qubit.name for one, other in pairs if one != other for qubit in one.qubits}
-    assert changed == ({"v2"} if layer.neuron == "rotation" else {"v2", "v6"})
+    assert changed == ({"v2"} if layer.kind == "rotation" else {"v2", "v6"})
 
 
 @given(st.integers(1, 5), st.integers(1, 5), seeds, st.sampled_from([0.5, 3, 15]))

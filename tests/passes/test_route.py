@@ -85,7 +85,7 @@ def check_product(n, target):
 
 def routed_gates(layer, target=WILLOW):
     (group,) = qrbm.compile(layer, target).layers[0].groups
-    return sum(gate.name == "native" for gate in group.stages.native.gates)
+    return group.stages.native.entanglers
 
 
 @pytest.mark.parametrize(("n", "m"), [(52, 53), (104, 1), (1, 104), (90, 7), (45, 45)])

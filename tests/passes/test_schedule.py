@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import qrbm_compile as qrbm
-from qrbm_compile.passes.estimate import estimate
 from qrbm_compile.runtime.density import distribution
 from tests.oracles import exact_distribution, random_product, random_rotation, states
 
@@ -30,5 +29,5 @@ def test_the_estimated_signal_is_the_noisy_machines(name, n, m):
     noisy = distribution(tiles[0].circuit(), target.noise_model(), tiles[0].symbols(), values)
     exact = np.array([exact_distribution(layer, x) for layer in layers])
     slope = np.polyfit((exact @ states(m)).ravel(), (noisy @ states(m)).ravel(), 1)[0]
-    lost = 1 - estimate(tiles[0].stages.native, target).signal
+    lost = 1 - program.report().signal
     assert lost == pytest.approx(1 - slope, rel=0.3)

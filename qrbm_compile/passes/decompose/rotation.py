@@ -1,91 +1,218 @@
-"""A RotationLayer in nm + n − 2 CNOTs, where the textbook's controlled rotations take 2nm.
+"""A RotationLayer as walks of its hidden qubits, where the textbook takes 2 CNOTs a weight.
 
-The visibles and a constant 0 are the stops of a walk, and each visible wire is turned into the XOR
-of two consecutive stops. A CNOT from that wire takes a hidden qubit to the next stop, where its
-rotation gets that stop's sign. The walk may start and end anywhere, because the hidden qubit starts
-and is measured in the X basis, which a NOT leaves alone. For the stops v0, v1, 0, v2:
+The visibles and a constant 0 are the stops of a walk. At a stop, the hidden qubit has been flipped
+by that stop's bit, so a rotation takes that bit's sign. A CNOT from the XOR of two stops leads from
+one to the other. The walk may start and end anywhere, because the hidden qubit starts and is
+measured in the X basis, which a NOT leaves alone.
+
+A ladder first turns the visibles into those XORs, and takes nm + n − 2 CNOTs. Stops v0, v1, 0, v2:
 
     v0 ─H─Ry─X──────●───────────────────
     v1 ─H─Ry─●──────│────●──────────────
     v2 ─H─Ry────────│────│────●─────────
     h  ────────H─Ry─X─Ry─X─Ry─X─Ry─H─M
+
+A comb returns to 0 between visibles, and takes 2k − 2 CNOTs for a unit of k inputs. A fault on a
+visible then reaches one weight, where in a ladder it flips all later ones. Stops v0, 0, v1, 0, v2:
+
+    v0 ─H─Ry─●────────────────────────
+    v1 ─H─Ry─│────●────●──────────────
+    v2 ─H─Ry─│────│────│────●─────────
+    h  ─H─Ry─X─Ry─X─Ry─X─Ry─X─Ry─H─M
 """
 
-from typing import Self
+from abc import abstractmethod
+from dataclasses import dataclass
+from itertools import count, pairwise
 
 import numpy as np
 
 from qrbm_compile.ir import RotationLayer
-from qrbm_compile.ir.arrays import Floats
+from qrbm_compile.ir.arrays import Floats, Indices, Mask
 from qrbm_compile.ir.template import Gate, Template, h, ry, x
-from qrbm_compile.passes.decompose.kind import Kind, Room, even_share
+from qrbm_compile.passes import cost_model
+from qrbm_compile.passes.decompose.construction import (
+    Angles,
+    Construction,
+    Kind,
+    QubitBudget,
+    Reads,
+    even_share,
+    reads_of,
+)
+from qrbm_compile.passes.route.pattern import Crossing, Star
+
+_MOST_SEARCHED_WEIGHTS = 500  # Combs on shared visibles are routed by the slow search.
 
 
-class Rotation(Kind[RotationLayer]):
-    """Wires: n visibles, then m hidden. Slots: n inputs, then n + 1 rows of m angles."""
-
-    name = "rotation"
+class Rotation(Kind):
     parts = 2
 
-    def textbook(self) -> Template:
-        n, m = self.shape
-        biases = [ry(n + j, slot=n + n * m + j) for j in range(m)]
-        weights = [ry(i, n + j, slot=n + i * m + j) for i in range(n) for j in range(m)]
-        return self._between_hadamards(biases + weights)
+    def tile_shape(
+        self, source: RotationLayer, n: int, m: int, budget: QubitBudget
+    ) -> tuple[int, int]:
+        if n + m <= budget.connected:
+            return n, m
+        visible = even_share(n, budget.healthy - 1)
+        return visible, budget.healthy - visible
 
-    def textbook_angles(self, X: Floats) -> Floats:
-        return _with_inputs(X, -np.vstack([self.source.weights, self.source.bias]))
+    def dense(self, source: RotationLayer, n: int, m: int, tolerance: float) -> Construction:
+        return Ladder(n, m)
+
+    def masked(self, mask: Mask) -> list[Construction]:
+        sparse = mask.sum() <= min(mask.size / 2, _MOST_SEARCHED_WEIGHTS)
+        return [Ladder(*mask.shape), *[Comb(reads_of(mask))] * int(sparse)]
+
+    def separate(self, n: int, shares: list[int]) -> list[Construction]:
+        return [Comb((tuple(range(n)),)), *(Ladder(n, share) for share in shares)]
+
+    def piece(
+        self, source: RotationLayer, visible: Indices, units: Indices, part: int | None
+    ) -> RotationLayer:
+        # Bias 0 measures the imaginary part of a factor, and π/2 the real part.
+        bias = source.bias[units] if part is None else np.full(len(units), part * np.pi / 2)
+        return RotationLayer(source.weights[np.ix_(visible, units)], bias)
+
+    def combine(self, source: RotationLayer, units: Indices, factors: Floats) -> Floats:
+        parts = 2 * factors - 1
+        product = (parts[..., 1::2, :] + 1j * parts[..., 0::2, :]).prod(axis=-2)
+        return np.asarray((1 + (np.exp(1j * source.bias[units]) * product).imag) / 2)
+
+    def shot_noise(self, slices: int) -> float:
+        return float(np.sqrt(slices))  # Complex factors can each add a whole circuit's variance.
+
+    def combine_in_words(self, source: RotationLayer) -> tuple[str, dict[str, list[float]]]:
+        rule = "(1 + Im(exp(i * bias) * product over s of (2 p[2s + 1] - 1 + i (2 p[2s] - 1)))) / 2"
+        return rule, {"bias": source.bias.tolist()}
+
+
+class _Walks(Construction):
+    """Wires: the visibles that are read, then the hidden units. Inputs take the first slots."""
+
+    @property
+    def qubits(self) -> int:
+        return len(self.carried) + self.shape[1]
+
+    @abstractmethod
+    def _weights(self) -> list[tuple[int, int]]:
+        """The wire of the visible and the number of the unit, for each weight."""
+
+    def textbook(self) -> Template:
+        n, weights = len(self.carried), self._weights()
+        biases = [ry(n + j, slot=n + len(weights) + j) for j in range(self.shape[1])]
+        turns = [ry(i, n + j, slot=n + k) for k, (i, j) in enumerate(weights)]
+        return self._template(biases + turns)
+
+    def textbook_angles(self, piece: RotationLayer) -> Angles:
+        wires, units = np.array(self._weights(), dtype=int).reshape(-1, 2).T
+        weights = piece.weights[np.array(self.carried, dtype=int)[wires], units]
+        return self._angles(-np.concatenate([weights, piece.bias]))
+
+    def _template(self, gates: list[Gate]) -> Template:
+        """The gates, after the inputs and before the closing Hadamards."""
+        n, m = len(self.carried), self.shape[1]
+        prepare = [gate for i in range(n) for gate in (h(i), ry(i, slot=i))]
+        visible, hidden = tuple(range(n)), tuple(range(n, n + m))
+        return Template((*prepare, *gates, *map(h, hidden)), visible, hidden, "v" * n + "h" * m)
+
+    def _angles(self, others: Floats) -> Angles:
+        n = len(self.carried)
+        offset = np.concatenate([np.full(n, -np.pi / 2), others.ravel()])
+        return Angles(offset, np.arange(n), np.array(self.carried, dtype=int), np.full(n, 2.0))
+
+
+def _constants(piece: RotationLayer) -> Floats:
+    """Each unit's rotation at the stop 0. At a visible, it is minus half the weight."""
+    return np.asarray(piece.bias + (piece.weights / 2).sum(axis=0) + np.pi / 2)
+
+
+@dataclass(frozen=True)
+class Ladder(_Walks):
+    """Slots after the inputs: a row of m angles for each of the n + 1 stops."""
+
+    name = "ladder"
+    response = cost_model.LADDER
+    n: int
+    m: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.n, self.m
+
+    @property
+    def structure(self) -> Crossing:
+        return Crossing(self.n, self.m, frozenset(range(self.n - 1)) - {self._constant - 1})
 
     def logical(self) -> Template:
         n, m = self.shape
         gates = [x(i + 1, i) for i in range(self._constant - 1)]
         gates += [x(i, i + 1) for i in range(self._constant, n - 1)]
         gates += map(h, range(n, n + m))
-        for i in range(n):
-            for j in range(m):
-                gates += ry(n + j, slot=n + i * m + j), x(i, n + j)
-        return self._between_hadamards(gates + [ry(n + j, slot=n + n * m + j) for j in range(m)])
+        for i, j in self._weights():
+            gates += ry(n + j, slot=n + i * m + j), x(i, n + j)
+        return self._template(gates + [ry(n + j, slot=n + n * m + j) for j in range(m)])
 
-    def logical_angles(self, X: Floats) -> Floats:
-        halves = self.source.weights / 2
-        constant = self.source.bias + halves.sum(axis=0) + np.pi / 2
-        return _with_inputs(X, np.insert(-halves, self._constant, constant, axis=0))
+    def logical_angles(self, piece: RotationLayer) -> Angles:
+        return self._angles(np.insert(-piece.weights / 2, self._constant, _constants(piece), 0))
 
-    def tile_shape(self, room: Room) -> tuple[int, int]:
-        n, m = self.shape
-        if n + m <= room.connected:
-            return n, m
-        visible = even_share(n, room.sound - 1)
-        return visible, room.sound - visible
-
-    def piece(self, visible: slice, units: slice, part: int | None) -> Self:
-        bias = self.source.bias[units]
-        if part is not None:  # Bias 0 measures the imaginary part of a factor, π/2 the real part.
-            bias = np.full_like(bias, part * np.pi / 2)
-        return self.rebind(RotationLayer(self.source.weights[visible, units], bias))
-
-    def combine(self, factors: Floats) -> Floats:
-        parts = 2 * factors - 1
-        product = (parts[..., 1::2, :] + 1j * parts[..., 0::2, :]).prod(axis=-2)
-        return np.asarray((1 + (np.exp(1j * self.source.bias) * product).imag) / 2)
-
-    def combine_in_words(self) -> tuple[str, dict[str, list[float]]]:
-        rule = "(1 + Im(exp(i * bias) * product over s of (2 p[2s + 1] - 1 + i (2 p[2s] - 1)))) / 2"
-        return rule, {"bias": self.source.bias.tolist()}
+    def _weights(self) -> list[tuple[int, int]]:
+        return [(i, j) for i in range(self.n) for j in range(self.m)]
 
     @property
     def _constant(self) -> int:
         """The constant's place in the walk: late, as its rotation is the large one, and between
         two pairs of visibles, which spares a router the CNOT that would join them."""
+        return 1 if self.n <= 2 else (self.n - 1) // 2 * 2
+
+
+@dataclass(frozen=True)
+class Comb(_Walks):
+    """Slots after the inputs: the stops of one unit after another."""
+
+    name = "comb"
+    response = cost_model.COMB
+    reads: Reads
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.carried), len(self.reads)
+
+    @property
+    def carried(self) -> tuple[int, ...]:
+        return tuple(sorted(set().union(*self.reads)))
+
+    @property
+    def structure(self) -> Star | None:
+        return Star(self.shape[0]) if len(self.reads) == 1 else None
+
+    def logical(self) -> Template:
         n = self.shape[0]
-        return 1 if n <= 2 else (n - 1) // 2 * 2
+        wire_of = {i: wire for wire, i in enumerate(self.carried)}
+        gates: list[Gate] = []
+        slots = count(n)
+        for j, own in enumerate(self.reads, start=n):
+            gates += h(j), ry(j, slot=next(slots))
+            for here, there in pairwise(_stops(own)):
+                gates += x(wire_of[max(here, there)], j), ry(j, slot=next(slots))
+        return self._template(gates)
 
-    def _between_hadamards(self, gates: list[Gate]) -> Template:
-        n, m = self.shape
-        visible, hidden = range(n), range(n, n + m)
-        prepare = [gate for i in visible for gate in (h(i), ry(i, slot=i))]
-        return Template((*prepare, *gates, *map(h, hidden)), tuple(visible), tuple(hidden))
+    def logical_angles(self, piece: RotationLayer) -> Angles:
+        walks = []
+        for j, constant in enumerate(_constants(piece)):
+            stops = np.array(_stops(self.reads[j]))
+            # A quarter turn between visibles shows noise each side of the hidden qubit in turn,
+            # so that dephasing and decay shrink its state evenly and do not bend it.
+            walk = np.where(stops < 0, np.pi / 2, -piece.weights[stops, j] / 2)
+            walk[np.flatnonzero(stops < 0)[-1]] += constant - walk[stops < 0].sum()
+            walks.append(walk)
+        return self._angles(np.concatenate(walks))
+
+    def _weights(self) -> list[tuple[int, int]]:
+        wire_of = {i: wire for wire, i in enumerate(self.carried)}
+        return [(wire_of[i], j) for j, own in enumerate(self.reads) for i in own]
 
 
-def _with_inputs(X: Floats, shared: Floats) -> Floats:
-    return np.hstack([np.arcsin(2 * X - 1), np.broadcast_to(shared.ravel(), (len(X), shared.size))])
+def _stops(inputs: tuple[int, ...]) -> list[int]:
+    """A comb's walk, in which −1 stands for the constant."""
+    stops = [stop for i in inputs for stop in (i, -1)]
+    return stops[:-1] if len(inputs) > 1 else stops or [-1]

@@ -1,24 +1,32 @@
-"""Put a logical template on coupled qubits. Routers see its meetings, never the kind of layer."""
+"""Put a logical template on coupled qubits. Routers see its pattern, never the kind of layer."""
 
-from qrbm_compile.ir.template import Template
 from qrbm_compile.passes.chip import Chip
+from qrbm_compile.passes.route.comb import comb
 from qrbm_compile.passes.route.direct import direct
 from qrbm_compile.passes.route.ladder import ladder
-from qrbm_compile.passes.route.moves import Pattern, follow
+from qrbm_compile.passes.route.moves import Route
+from qrbm_compile.passes.route.pattern import Pattern
 from qrbm_compile.passes.route.search import search
 
-MAX_SEARCHED = 1000  # Meetings, where a construction exists. Beyond, the search is no better.
+# Each knows one structure and returns None for others. The first that answers is used.
+ROUTERS = direct, comb, ladder
+MAX_SEARCHED = 1000  # Meetings, where a router has answered. Beyond, the search is no better.
 
 
-def route(logical: Template, chip: Chip) -> Template:
-    """Use a construction if one fits. The slower search competes where that needs many swaps."""
-    pattern = Pattern.of(logical)
-    if pattern.wires <= len(chip.sound.pieces[0]):
-        chip = chip.sound
-    built = direct(pattern, chip) or ladder(pattern, chip)
+def route(pattern: Pattern, chip: Chip) -> Route:
+    """Use a router that knows the structure. The slower search competes where that swaps often."""
+    if pattern.wires <= len(chip.healthy.pieces[0]):
+        chip = chip.healthy
+    built = construct(pattern, chip)
     if built is None:
-        return follow(search(pattern, chip), logical)
-    swaps = sum(not move.meets for move in built.moves)
-    if len(pattern.meetings) < min(4 * swaps, MAX_SEARCHED):
-        built = min(built, search(pattern, chip), key=lambda found: found.price(chip))
-    return follow(built, logical)
+        return search(pattern, chip)
+    if len(pattern.meetings) < min(4 * built.swaps, MAX_SEARCHED):
+        return min(built, search(pattern, chip), key=lambda found: found.price(chip))
+    return built
+
+
+def construct(pattern: Pattern, chip: Chip) -> Route | None:
+    """The route of the first router that knows the pattern, if the chip has room."""
+    if pattern.wires > len(chip.pieces[0]):
+        return None
+    return next(filter(None, (router(pattern, chip) for router in ROUTERS)), None)

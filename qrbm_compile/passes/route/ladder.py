@@ -19,16 +19,14 @@ lets a rung's crossing overlap with the one before it, in 3 layers of gates wher
 
 from collections.abc import Container, Sequence
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 
+from qrbm_compile.passes import cost_model
 from qrbm_compile.passes.chip import Chip
-from qrbm_compile.passes.lower import COSTS
-from qrbm_compile.passes.place import Traffic, place
+from qrbm_compile.passes.place import Usage, place
 from qrbm_compile.passes.route.moves import (
     Move,
-    Pattern,
     Route,
     passing,
     relocate,
@@ -36,29 +34,25 @@ from qrbm_compile.passes.route.moves import (
     tidy,
     touch,
 )
+from qrbm_compile.passes.route.pattern import Crossing, Pattern
 
 Rung = tuple[int, ...]
 
-SNAKE = 1.2  # The CNOTs that do as much harm as a snake's two layers of waiting.
 SPARE = 3  # The zigzags that a straight ladder can afford within 1.5nm + n.
 BRIDGE = 6  # The CNOTs that it takes to reach past one qubit and restore it.
 
 
 def ladder(pattern: Pattern, chip: Chip) -> Route | None:
-    m = len(pattern.measured)
-    n = pattern.wires - m
-    chain, rest = pattern.meetings[: -n * m], pattern.meetings[-n * m :]
-    joined = [min(pair) for pair in chain if max(pair) == min(pair) + 1 < n]
-    grid = list(product(range(n), range(n, n + m)))
-    if not n or rest != grid or len(joined) < len(chain) or joined != sorted(set(joined)):
+    if not isinstance(crossing := pattern.structure, Crossing):
         return None
-    rows = place(chip, _traffic(n, m, chip))
+    n, m, joined = crossing.links, crossing.walkers, crossing.chained
+    rows = place(chip, _usage(n, m, chip))
     row = rows[0].tolist()
     rungs: list[Rung] = list(zip(row[m % 2 :: 2], row[m % 2 + 1 :: 2], strict=False))
     lone_walker, lone_link = row[: m % 2], row[len(row) - n % 2 :]
 
-    journeys = _Strip(chip, rungs, m // 2, bool(lone_walker), set(joined)).journeys()
-    starts, moves = _chain(chip, [journey.start for journey in journeys], lone_link, set(joined))
+    journeys = _Strip(chip, rungs, m // 2, bool(lone_walker), joined).journeys()
+    starts, moves = _chain(chip, [journey.start for journey in journeys], lone_link, joined)
     for journey in journeys:
         moves += journey.moves
     walkers = rungs[len(journeys) :][::-1]
@@ -72,21 +66,21 @@ def ladder(pattern: Pattern, chip: Chip) -> Route | None:
     return relocate(tidy(chip, starts + row[:m], moves), chip, rows, measured=row[n:])
 
 
-def _traffic(n: int, m: int, chip: Chip) -> Traffic:
-    cost = COSTS[chip.target.gate]
-    traffic = Traffic.none(n + m)
+def _usage(n: int, m: int, chip: Chip) -> Usage:
+    cost = chip.target.native_gate.costs
+    usage = Usage.none(n + m)
     rungs = n // 2 + m // 2
     for boundary in range(1, rungs):
         lone = m % 2 * (boundary < n // 2) + n % 2 * (boundary > n // 2)
         crossings = min(boundary, rungs - boundary, n // 2, m // 2) + lone / 2
         k = m % 2 + 2 * boundary + 1
-        traffic.crossings[k] = crossings
-        traffic.gates[k - 2 : k + 1] += crossings * np.array([cost.touch, cost.passing, cost.touch])
-    traffic.gates[m + 1 :] += cost.touch
-    traffic.gates[1 : 1 + m % 2] += cost.passing
-    traffic.gates[n + m - n % 2 :] += cost.passing
-    traffic.measured[n:] = 1
-    return traffic
+        usage.crossings[k] = crossings
+        usage.gates[k - 2 : k + 1] += crossings * np.array([cost.touch, cost.passing, cost.touch])
+    usage.gates[m + 1 :] += cost.touch
+    usage.gates[1 : 1 + m % 2] += cost.passing
+    usage.gates[n + m - n % 2 :] += cost.passing
+    usage.measured[n:] = 1
+    return usage
 
 
 @dataclass(frozen=True)
@@ -112,7 +106,7 @@ class _Strip:
         straight = not self.followed and all(map(self._is_square, range(1, len(self.rungs))))
         plans: list[tuple[float, list[_Journey]]] = [(0, [])]
         for number, index in enumerate(range(self.walkers, len(self.rungs))):
-            snake = 0.1 if straight and number > SPARE else SNAKE + self.followed
+            snake = 0.1 if straight and number > SPARE else cost_model.SNAKE_CNOTS + self.followed
             plans = [
                 min(
                     ((harm + self._harm(old, new, snake), [*old, new]) for harm, old in plans),

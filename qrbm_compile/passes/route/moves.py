@@ -1,4 +1,4 @@
-"""What routers take and give: a pattern of meetings, and moves on couplers that bring them about.
+"""What routers give: moves on couplers, which bring about a pattern's meetings.
 
 touch  ─●─      the CNOT that two neighbouring wires are due
 pass   ─X─●─    that CNOT and a SWAP, which fuse to two CNOTs
@@ -12,24 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qrbm_compile.ir.template import Gate, Template, x
+from qrbm_compile.ir.template import Gate, GateKind, Template, x
 from qrbm_compile.passes.chip import Chip
-from qrbm_compile.passes.lower import COSTS
 from qrbm_compile.passes.place import Rows
-
-
-@dataclass(frozen=True)
-class Pattern:
-    """Wires 0 to `wires` − 1, and the control and target of each CNOT in order."""
-
-    wires: int
-    meetings: list[tuple[int, ...]]
-    measured: tuple[int, ...]
-
-    @classmethod
-    def of(cls, logical: Template) -> "Pattern":
-        meetings = [gate.wires for gate in logical.gates if gate.name == "x"]
-        return cls(len(logical.wires), meetings, logical.measured)
 
 
 class Move(NamedTuple):
@@ -58,9 +43,14 @@ class Route:
     placement: list[int]
     moves: list[Move]
 
+    @property
+    def swaps(self) -> int:
+        """The moves that bring about no meeting."""
+        return sum(not move.meets for move in self.moves)
+
     def gates(self, chip: Chip) -> dict[tuple[int, int], int]:
         """The native gates on each coupler."""
-        cost = COSTS[chip.target.gate]
+        cost = chip.target.native_gate.costs
         gates: dict[tuple[int, int], int] = defaultdict(int)
         for (a, b, meets, swaps), times in Counter(self.moves).items():
             each = cost.touch if not swaps else cost.passing if meets else cost.swap
@@ -140,7 +130,7 @@ def follow(route: Route, logical: Template) -> Template:
     waiting: dict[int, deque[tuple[int, Gate]]] = defaultdict(deque)
     due: dict[tuple[int, int], deque[tuple[int, int]]] = defaultdict(deque)
     for index, gate in enumerate(logical.gates):
-        if gate.name == "x":
+        if gate.kind is GateKind.X:
             control, target = gate.wires
             due[min(control, target), max(control, target)].append((index, control))
         else:
@@ -153,7 +143,7 @@ def follow(route: Route, logical: Template) -> Template:
         queue = waiting[wire_on[qubit]]
         while queue and queue[0][0] < until:
             _, gate = queue.popleft()
-            gates.append(Gate(gate.name, (qubit,), gate.slot))
+            gates.append(Gate(gate.kind, (qubit,), gate.slot))
 
     for a, b, meets, swaps in route.moves:
         one, other = wire_on[a], wire_on[b]

@@ -10,8 +10,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from qrbm_compile.passes.chip import Chip
-from qrbm_compile.passes.lower import COSTS
-from qrbm_compile.passes.route.moves import Move, Pattern, Route, swap, tidy
+from qrbm_compile.passes.route.moves import Move, Route, swap, tidy
+from qrbm_compile.passes.route.pattern import Pattern
 
 EFFORT = 40_000  # States kept, over all the meetings.
 BEAM = 400  # And at most this many after any one.
@@ -28,7 +28,7 @@ class _State(NamedTuple):
 def search(pattern: Pattern, chip: Chip) -> Route:
     beam = min(BEAM, max(4, EFFORT // max(1, len(pattern.meetings))))
     last_use = {wire: step for step, pair in enumerate(pattern.meetings) for wire in pair}
-    price, cost = chip.price.item, COSTS[chip.target.gate]
+    price, cost = chip.price.item, chip.target.native_gate.costs
 
     first = pattern.meetings[0][0] if pattern.meetings else 0
     empty = _State(0, (-1,) * pattern.wires, frozenset(), None, ())

@@ -44,8 +44,8 @@ def dry_run(
     target = program.target
     templates = {}  # Layers of one kind and shape have equal circuits, and share a program.
     for load in work.workloads:
-        piece = program.layers[load.layer].groups[load.group].stages.example
-        templates[piece.name, piece.shape] = load
+        piece = program.layers[load.layer].groups[load.group].stages
+        templates[piece.construction, len(piece.copies)] = load
     for load in templates.values():
         if fault := find_fault(load.circuit, target):
             raise QRBMError(f"Quantum Engine would refuse layer {load.layer + 1}: {fault}")

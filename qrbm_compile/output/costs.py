@@ -1,0 +1,369 @@
+"""What a program costs: qubits, gates, depth, duration and error, by layer and by stage.
+
+Everything is counted from templates, so a layer of a million circuits costs no more than one.
+"""
+
+from collections import Counter, defaultdict
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from math import hypot, prod, sqrt
+from typing import Any
+
+import cirq
+import numpy as np
+
+from qrbm_compile.compiled import CompiledLayer, CompiledNetwork, TileGroup
+from qrbm_compile.ir.template import Entangler, Gate, GateKind, Template
+from qrbm_compile.passes import cost_model
+from qrbm_compile.passes.bind import AnyTemplate
+from qrbm_compile.passes.estimate import Budget
+from qrbm_compile.passes.stages import STAGES, Stage
+from qrbm_compile.support.words import counted, percent
+from qrbm_compile.target import Target
+from qrbm_compile.target.engine_limits import MAX_CIRCUIT_NS
+
+NO_SIGNAL = 0.05
+
+_CONTROLLED_NAMES = {"CX": "CNOT", "CCX": "Toffoli"}
+_TOTALS = "qubits", "circuits", "two_qubit_gates", "duration_ns", "signal", "output_error"
+
+
+@dataclass(frozen=True)
+class Counts:
+    """One circuit at one stage. A textbook gate on more than two qubits counts as one on two."""
+
+    qubits: int
+    gates: dict[str, int]
+    two_qubit_gates: int
+    two_qubit_depth: int
+    two_qubit_cost: int  # With a Toffoli as 6 CNOTs, and a rotation with k controls as 2^k.
+
+    @classmethod
+    def of(cls, template: AnyTemplate, native: str) -> "Counts":
+        depth: dict[int, int] = defaultdict(int)
+        spans = [gate.wires for gate in template.gates if len(gate.wires) > 1]
+        for wires in spans:
+            depth.update(dict.fromkeys(wires, 1 + max(depth[wire] for wire in wires)))
+        if isinstance(template, Template):
+            names, cost = Counter(map(_name, template.gates)), sum(map(_cnots, template.gates))
+        else:
+            names = Counter(native if type(g) is Entangler else "PhasedXZ" for g in template.gates)
+            empty = max(template.moments) + 1 - len(set(template.moments))
+            names["PhasedXZ"], cost = names["PhasedXZ"] + empty, len(spans)  # Each gets an idle.
+        deepest = max(depth.values(), default=0)
+        return cls(len(template.wires), dict(names), len(spans), deepest, cost)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TemplateReport:
+    """The circuit that a group of tiles shares. Units are numbered within the tile."""
+
+    group: TileGroup
+
+    @property
+    def construction(self) -> str:
+        return self.group.stages.construction.name
+
+    @property
+    def copies(self) -> int:
+        """How often the construction stands in the circuit, side by side."""
+        return len(self.group.stages.copies)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The inputs of one copy, and the units of all."""
+        n, m = self.group.stages.construction.shape
+        return n, m * self.copies
+
+    @property
+    def circuits(self) -> int:
+        return len(self.group)
+
+    @property
+    def frames(self) -> int:
+        return self.group.frames
+
+    @property
+    def budget(self) -> Budget:
+        return self.group.stages.budget
+
+    @property
+    def signal(self) -> float:
+        return float(self.group.stages.forecast.signal.mean())
+
+    @cached_property
+    def stages(self) -> dict[Stage, Counts]:
+        stages = self.group.stages
+        native = stages.target.native_gate.label
+        return {stage: Counts.of(stages.at(stage)[0], native) for stage in STAGES}
+
+    @property
+    def start(self) -> list[tuple[str, cirq.Qid]]:
+        """Where each visible is prepared, and where each other unit takes its first rotation."""
+        stages = self.group.stages
+        logical, qubits = stages.logical, stages.target.qubits
+        first_slot = {g.wires[-1]: g.slot for g in reversed(logical.gates) if g.slot is not None}
+        place = {gate.slot: qubits[gate.wires[-1]] for gate in stages.routed.gates}
+        names = [f"v{i}" for i in stages.construction.carried] * self.copies
+        measured = zip(self.end, logical.measured, strict=True)
+        others = [(name, wire) for (name, _), wire in measured if wire not in logical.inputs]
+        visible = zip(names, self.group.input_qubits, strict=True)
+        return [*visible, *((name, place[first_slot[wire]]) for name, wire in others)]
+
+    @property
+    def end(self) -> list[tuple[str, cirq.Qid]]:
+        """Where each unit is measured, in the order of the bits."""
+        return list(zip(self.group.source.unit_names, self.group.output_qubits, strict=False))
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            **_fields(self, "shape", "circuits", "construction", "copies", "frames", "signal"),
+            **_fields(self.budget, "duration_ns", "error"),
+            "faults": _fields(self.budget, "gates", "idling", "readout"),
+            "stages": {stage: asdict(counts) for stage, counts in self.stages.items()},
+            "start": [(name, str(qubit)) for name, qubit in self.start],
+            "end": [(name, str(qubit)) for name, qubit in self.end],
+        }
+
+    def __repr__(self) -> str:
+        return "<TemplateReport: {:,} of {}×{}>".format(self.circuits, *self.shape)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LayerReport:
+    """One layer. `circuits` and `two_qubit_gates` are totals for one row of inputs."""
+
+    layer: CompiledLayer
+    run: "Costs"
+
+    @cached_property
+    def templates(self) -> tuple[TemplateReport, ...]:
+        return tuple(map(TemplateReport, self.layer.groups))
+
+    @property
+    def commonest(self) -> TemplateReport:
+        return max(self.templates, key=lambda each: each.circuits)
+
+    @property
+    def kind(self) -> str:
+        return self.layer.source.kind
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.layer.source.shape
+
+    @property
+    def units(self) -> int:
+        """Those that are measured. No output depends on the others."""
+        return len(self.layer.units)
+
+    @property
+    def weights(self) -> int:
+        """Those that exist, of the units in use."""
+        mask, (n, m) = self.layer.source.mask, self.shape
+        return n * min(m, self.units) if mask is None else int(mask[:, self.layer.units].sum())
+
+    @property
+    def bound(self) -> float:
+        """A proven bound on the total variation distance that a tolerance has cost."""
+        return self.layer.bound
+
+    @property
+    def qubits(self) -> int:
+        return max((len(group.stages.native.wires) for group in self.layer.groups), default=0)
+
+    @property
+    def circuits(self) -> int:
+        return sum(each.circuits for each in self.templates)
+
+    @property
+    def two_qubit_gates(self) -> int:
+        return sum(len(group) * group.stages.native.entanglers for group in self.layer.groups)
+
+    @property
+    def duration_ns(self) -> float:
+        """Of the longest circuit."""
+        return max((each.budget.duration_ns for each in self.templates), default=0.0)
+
+    @property
+    def slices(self) -> int:
+        """Into how many the visibles are split. An output is the product of a factor from each."""
+        return int(self.layer.slices.max(initial=1))
+
+    @property
+    def signal(self) -> float:
+        """The share of an average output's contrast that survives this layer's device noise."""
+        return 1 - sum(share * (1 - each.signal.mean()) for share, each in self.layer.forecasts)
+
+    @property
+    def output_error(self) -> float:
+        """The predicted mean absolute error of the outputs, were the inputs exact."""
+        return self.error_under(self.run.mitigation)
+
+    @property
+    def stderr(self) -> float:
+        """About the largest standard error that the shots leave in an output, before mitigation."""
+        return 0.5 / sqrt(self.run.shots) * self.layer.kind.shot_noise(self.slices)
+
+    def error_under(self, mitigation: str, kept: float = 1.0) -> float:
+        """`kept` is the share of each unit's inputs that a sparser layer would keep."""
+        total = 0.0
+        for share, forecast in self.layer.forecasts:
+            if kept < 1:
+                forecast = replace(forecast, faults=kept * forecast.faults, slices=1, shot_noise=1)
+            total += share * forecast.errors(self.run.shots, self.run.rows)[mitigation]
+        return total
+
+    def to_dict(self) -> dict[str, Any]:
+        names = "kind", "shape", "units", "weights", *_TOTALS, "slices", "stderr", "bound"
+        return _fields(self, *names) | {"templates": [each.to_dict() for each in self.templates]}
+
+    def __repr__(self) -> str:
+        return f"<LayerReport of {self.layer.source}: {_totals(self)}>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Costs:
+    """A whole program, with totals as in `LayerReport`, in a run of this many shots and rows."""
+
+    program: CompiledNetwork
+    shots: int
+    rows: int
+
+    @cached_property
+    def layers(self) -> tuple[LayerReport, ...]:
+        return tuple(LayerReport(layer, self) for layer in self.program.layers)
+
+    @property
+    def target(self) -> Target:
+        return self.program.target
+
+    @property
+    def joint(self) -> bool:
+        return self.program.joint
+
+    @property
+    def qubits(self) -> int:
+        """Of the widest circuit."""
+        return max(layer.qubits for layer in self.layers)
+
+    @property
+    def circuits(self) -> int:
+        return sum(layer.circuits for layer in self.layers)
+
+    @property
+    def two_qubit_gates(self) -> int:
+        return sum(layer.two_qubit_gates for layer in self.layers)
+
+    @property
+    def duration_ns(self) -> float:
+        return max(layer.duration_ns for layer in self.layers)
+
+    @property
+    def signal(self) -> float:
+        return prod(layer.signal for layer in self.layers)
+
+    @cached_property
+    def output_errors(self) -> dict[str, float]:
+        """The predicted mean absolute error of the network's outputs, under each mitigation."""
+        errors = dict.fromkeys(cost_model.MITIGATIONS, 0.0)
+        for layer in self.layers:
+            for name, earlier in errors.items():
+                errors[name] = hypot(layer.error_under(name), cost_model.HANDED_ON * earlier)
+        return errors
+
+    @property
+    def mitigation(self) -> str:
+        """The one that a run takes by default. Samples are never mitigated."""
+        if not self.program.network.input_width:
+            return "none"
+        readable = "readout_error" not in self.target.calibration.assumed
+        return cost_model.best_mitigation(self.output_errors, readout=readable)
+
+    @property
+    def output_error(self) -> float:
+        return self.output_errors[self.mitigation]
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Reasons not to run this program on its target, each with what would help."""
+        found, machine = [], not self.program.network.input_width
+        if self.output_error > max(cost_model.TOLERABLE_ERROR, 1 / sqrt(self.shots)):
+            verdict = "leaves no signal" if self.signal < NO_SIGNAL else "will change the answers"
+            found.append(
+                f"Device noise {verdict} on {self.target.name}: we predict that "
+                f"{percent(self.signal)} of the outputs' contrast survives, and an error of "
+                f"{self.output_error:.3f} at {counted(self.shots, 'shot')}. "
+                + ('Try tolerance="auto" (--tolerance auto).' if machine else self._advice())
+            )
+        if self.target.device is not None and self.duration_ns > MAX_CIRCUIT_NS:
+            found.append(
+                f"A circuit lasts {self.duration_ns / 1000:,.1f} µs, and Quantum Engine allows "
+                f"about {MAX_CIRCUIT_NS // 1000} µs. "
+                f"{'A larger tolerance' if machine else 'A lower max_qubits'} shortens it."
+            )
+        return tuple(found)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What is computed classically, and what the estimates rest on."""
+        found = [note for each in self.program.layers for note in each.kind.notes(each.source)]
+        if any(layer.slices > 1 for layer in self.layers):
+            found.append("Tiles that split the visibles are multiplied classically.")
+        if not self.target.calibrated:
+            found.append(f"{self.target.name} has no calibration: error figures are typical ones.")
+        return tuple(found)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything, as values that `json.dumps` takes."""
+        return {
+            "target": self.target.name,
+            **_fields(self.target, "gate", "calibrated"),
+            **_fields(self, "joint", *_TOTALS, "shots", "mitigation", "output_errors"),
+            **_fields(self, "warnings", "notes"),
+            "layers": [layer.to_dict() for layer in self.layers],
+        }
+
+    def __repr__(self) -> str:
+        return f"<Report for {self.target.name}: {_totals(self)}>"
+
+    def _advice(self) -> str:
+        worst = max(self.layers, key=lambda layer: layer.output_error)
+        widest = int(worst.layer.source.fan_in[worst.layer.units].max())  # type: ignore[union-attr]
+        ways = []
+        if self.joint and worst.slices == 1 and not worst.layer.kind.independent:
+            ways.append("compile with joint=False (--no-joint), if no correlations are needed")
+        else:
+            more = replace(self, shots=10 * self.shots)
+            if more.output_error < cost_model.TOLERABLE_ERROR:
+                ways.append(f"take {more.shots:,} shots")
+        for fan_in in (2 ** np.arange(5, 1, -1)).tolist():
+            errors = (worst.error_under(name, fan_in / widest) for name in cost_model.MITIGATIONS)
+            if fan_in < widest and min(errors) < 0.6 * cost_model.TOLERABLE_ERROR:
+                ways.append(f"train with fan_in={fan_in} (--fan-in {fan_in})")
+                break
+        return f"To mend that, {', or '.join(ways or ['take fewer inputs or a better chip'])}."
+
+
+def _fields(value: object, *names: str) -> dict[str, Any]:
+    return {name: getattr(value, name) for name in names}
+
+
+def _totals(part: Costs | LayerReport) -> str:
+    return (
+        f"{counted(part.circuits, 'circuit')}, {counted(part.qubits, 'qubit')}, "
+        f"{counted(part.two_qubit_gates, 'two-qubit gate')}, output error {part.output_error:.3f}"
+    )
+
+
+def _name(gate: Gate) -> str:
+    controls = len(gate.wires) - 1
+    name = ("C" * controls if controls <= 2 else "Cⁿ") + gate.kind.value
+    return _CONTROLLED_NAMES.get(name, name)
+
+
+def _cnots(gate: Gate) -> int:
+    controls = len(gate.wires) - 1
+    if gate.kind is GateKind.RY and controls:
+        return 1 << controls
+    return 6 if controls > 1 else controls

@@ -1,0 +1,152 @@
+"""Choose each layer's constructions, and which units and inputs each circuit gets.
+
+Where the joint distribution matters, a circuit takes as many units as fit. Where only each unit's
+own probability does, the planner weighs how many units share a set of visibles, and how many such
+sets stand side by side. Both save shots, and both cost fidelity: shared visibles carry faults from
+unit to unit, and each further copy gets worse qubits. It takes the least predicted error at equal
+total shots. Visibles are split only where one unit does not fit.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from qrbm_compile.ir import BoltzmannMachine, Layer
+from qrbm_compile.ir.arrays import Indices
+from qrbm_compile.passes import cost_model
+from qrbm_compile.passes.chip import Chip
+from qrbm_compile.passes.cost_model import Forecast
+from qrbm_compile.passes.decompose import KINDS, Construction, Kind
+from qrbm_compile.passes.decompose.construction import even_share
+from qrbm_compile.passes.stages import Copy, Stages, copies
+from qrbm_compile.passes.tile import ChipBudget, Share, TileGrid, grid, shares
+
+Layout = list[tuple[Stages, TileGrid]]
+
+SHARES = 2, 3, 4  # Units on one set of visibles. With more, errors only grow.
+MAX_COPIES = 32  # In one circuit.
+
+
+class Planner:
+    """Lays out layers on one chip. Each construction is compiled once, however often it is used."""
+
+    def __init__(self, chip: Chip, max_qubits: int | None, *, joint: bool) -> None:
+        self._chip, self._budget, self._joint = chip, ChipBudget(chip, max_qubits), joint
+        self._made: dict[Construction, tuple[list[Copy], Iterator[Copy]]] = {}
+
+    def layout(self, source: Any, units: Indices, tolerance: float = 0.0) -> Layout:
+        """The templates and tiles for these units of a layer."""
+        if not len(units):
+            return []
+        if not self._joint:
+            return self._separate(source, units)
+        if source.mask is None:
+            return self._dense(source, units, tolerance)
+        return self._masked(source, units)
+
+    def _dense(self, source: Layer | BoltzmannMachine, units: Indices, tolerance: float) -> Layout:
+        kind = KINDS[source.kind]
+        inputs = np.arange(kind.shape(source)[0])
+        most_inputs, most_units = kind.tile_shape(source, len(inputs), len(units), self._budget)
+        parts = _parts(kind, len(inputs), most_inputs)
+        return [
+            (
+                self._stages(kind.dense(source, rows.length, columns.length, tolerance)),
+                grid(columns.of(units)[:, None], inputs, rows, parts),
+            )
+            for rows in shares(len(inputs), most_inputs)
+            for columns in shares(len(units), most_units)
+        ]
+
+    def _masked(self, source: Any, units: Indices) -> Layout:
+        """The fewest gates, among circuits that hold all the units if any does."""
+        kind, inputs = KINDS[source.kind], _or_unread(source.inputs_of(units))
+        whole = grid(units[None, None], inputs, Share(range(1), 0, len(inputs)), (None,))
+        layouts = [
+            [(self._stages(construction), whole)]
+            for construction in kind.masked(source.mask[np.ix_(inputs, units)])
+            if construction.qubits <= self._budget.connected
+        ] or [self._separate(source, units)]
+        # A dense circuit has a gate for every weight, so only then can it have fewer.
+        if not kind.independent and source.shape[0] * len(units) < min(map(_gates, layouts)):
+            layouts.append(self._dense(source, units, 0.0))
+        return min(layouts, key=_gates)
+
+    def _separate(self, source: Any, units: Indices) -> Layout:
+        kind, fan_in, layout = KINDS[source.kind], source.fan_in[units], Layout()
+        for width in np.unique(fan_in).tolist():
+            own = units[fan_in == width]
+            most_inputs, _ = kind.tile_shape(source, width, 1, self._budget)
+            for rows in shares(width, most_inputs):
+                sharing = [k for k in SHARES if source.mask is None and len(own) % k == 0]
+                best = self._best(kind, kind.separate(rows.length, sharing), len(own))
+                sets = own.reshape(-1, best.construction.shape[1])
+                for columns in shares(len(sets), len(best.copies)):
+                    blocks = sets[columns.of(np.arange(len(sets)))]
+                    tiles = grid(
+                        blocks,
+                        _inputs(source, blocks[..., 0]),
+                        replace(rows, length=rows.length or 1),
+                        _parts(kind, width, most_inputs),
+                    )
+                    layout.append((self._stages(best.construction, columns.length), tiles))
+        return layout
+
+    def _best(self, kind: Kind, constructions: list[Construction], units: int) -> Stages:
+        """The construction and number of copies with the least error for this many units."""
+        least, best = np.inf, self._stages(constructions[0])
+        if self._joint and not kind.independent:  # Copies side by side would look independent.
+            return best
+        alone = best.budget
+        for construction in constructions:
+            sets = units // construction.shape[1]
+            most = min(sets, MAX_COPIES, self._budget.limit // construction.qubits)
+            if construction.qubits > self._budget.connected:
+                continue
+            # No unit that shares visibles has fewer faults than one alone, which spares routing.
+            hope = Forecast(construction.response, alone.reaching, alone.misread)
+            if _error(hope, units, -(-sets // most)) >= least:
+                continue
+            fit = len(self._stages(construction, most).copies)
+            for count in sorted({even_share(sets, count) for count in range(1, fit + 1)}):
+                stages = self._stages(construction, count)
+                error = _error(stages.forecast, units, -(-sets // count))
+                if error < least:
+                    least, best = error, stages
+        return best
+
+    def _stages(self, construction: Construction, count: int = 1) -> Stages:
+        """With up to `count` copies, as far as they fit."""
+        if construction not in self._made:
+            self._made[construction] = [], copies(construction, self._chip, twirl=not self._joint)
+        made, more = self._made[construction]
+        made += islice(more, max(0, count - len(made)))
+        return Stages(construction, tuple(made[:count]))
+
+
+def _error(forecast: Forecast, units: int, circuits: int) -> float:
+    shots = cost_model.PLANNED_SHOTS * units / circuits
+    return min(forecast.errors(shots, cost_model.PLANNED_ROWS).values())
+
+
+def _parts(kind: Kind, inputs: int, most: int) -> tuple[int | None, ...]:
+    return tuple(range(kind.parts)) if inputs > most else (None,)
+
+
+def _inputs(source: Layer, units: Indices) -> Indices:
+    """The inputs of each of these units of equal fan-in, or one row if they all have the same."""
+    if source.mask is None:
+        return np.arange(source.shape[0])
+    return _or_unread(np.nonzero(source.mask.T[units])[-1].reshape(*units.shape, -1))
+
+
+def _or_unread(inputs: Indices) -> Indices:
+    """A layer has at least one input, so units with none are cut out with one that they ignore."""
+    return inputs if inputs.size else np.zeros((*inputs.shape[:-1], 1), dtype=int)
+
+
+def _gates(layout: Layout) -> int:
+    return sum(len(tiles) * stages.native.entanglers for stages, tiles in layout)

@@ -1,0 +1,42 @@
+"""What a router is told of a circuit: which wires meet in a CNOT, and how regularly."""
+
+from dataclasses import dataclass
+
+from qrbm_compile.ir.template import GateKind, Template
+
+
+@dataclass(frozen=True)
+class Crossing:
+    """Each of the walkers, which are the last wires, meets each of the links once and in order.
+
+    Before that, each link that is in `chained` meets the next link, in order.
+    """
+
+    links: int
+    walkers: int
+    chained: frozenset[int]
+
+
+@dataclass(frozen=True)
+class Star:
+    """The last wire meets the others in order: the first and the last once, and the rest twice."""
+
+    leaves: int
+
+
+Structure = Crossing | Star
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """Wires 0 to `wires` − 1, and the control and target of each CNOT in one valid order."""
+
+    wires: int
+    meetings: list[tuple[int, ...]]
+    measured: tuple[int, ...]
+    structure: Structure | None
+
+    @classmethod
+    def of(cls, logical: Template, structure: Structure | None) -> "Pattern":
+        meetings = [gate.wires for gate in logical.gates if gate.kind is GateKind.X]
+        return cls(len(logical.wires), meetings, logical.measured, structure)

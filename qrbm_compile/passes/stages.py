@@ -1,0 +1,148 @@
+"""One construction taken through the passes, once for each of its copies on the chip."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import count
+from typing import Literal, get_args
+
+import cirq
+
+from qrbm_compile.errors import QRBMError
+from qrbm_compile.ir.template import Gate, NativeTemplate, Pulse, Template
+from qrbm_compile.passes import bind
+from qrbm_compile.passes.chip import Chip
+from qrbm_compile.passes.cost_model import Forecast
+from qrbm_compile.passes.decompose import Construction
+from qrbm_compile.passes.estimate import Budget, estimate
+from qrbm_compile.passes.lower import lower
+from qrbm_compile.passes.route import construct, route
+from qrbm_compile.passes.route.moves import follow
+from qrbm_compile.passes.route.pattern import Pattern
+from qrbm_compile.passes.schedule import schedule
+from qrbm_compile.target import Target
+
+Stage = Literal["textbook", "logical", "routed", "native"]
+STAGES: tuple[Stage, ...] = get_args(Stage)
+
+
+@dataclass(frozen=True, eq=False)
+class Copy:
+    """A construction in one place on the chip."""
+
+    target: Target
+    logical: Template
+    routed: Template
+    native: NativeTemplate
+
+    @cached_property
+    def budget(self) -> Budget:
+        return estimate(self.native, self.target)
+
+
+def copies(construction: Construction, chip: Chip, *, twirl: bool) -> Iterator[Copy]:
+    """The passes: first in the best place, and then again in the best place that is left."""
+    logical = construction.logical()
+    pattern = Pattern.of(logical, construction.structure)
+    found, rest = route(pattern, chip), chip.healthy
+    while True:
+        routed = follow(found, logical)
+        native = schedule(lower(routed, chip.target.native_gate, twirl=twirl))
+        yield Copy(chip.target, logical, routed, native)
+        rest = rest.without(found.placement)
+        if (another := construct(pattern, rest)) is None or another.swaps:
+            return
+        found = another
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Stages:
+    """The template of each stage, in which the copies stand side by side."""
+
+    construction: Construction
+    copies: tuple[Copy, ...]
+
+    @property
+    def target(self) -> Target:
+        return self.copies[0].target
+
+    @cached_property
+    def textbook(self) -> Template:
+        return _repeated(self.construction.textbook(), len(self.copies))
+
+    @cached_property
+    def logical(self) -> Template:
+        return _repeated(self.copies[0].logical, len(self.copies))
+
+    @cached_property
+    def routed(self) -> Template:
+        return _joined([copy.routed for copy in self.copies])
+
+    @cached_property
+    def native(self) -> NativeTemplate:
+        """All copies end together, so that none waits for the measurement."""
+        parts, slots = [copy.native for copy in self.copies], len(self.copies[0].logical.slots)
+        end = max(max(part.moments) for part in parts)
+        gates = (
+            Pulse(gate.wires, gate.unitary, gate.slot + number * slots)
+            if isinstance(gate, Pulse) and gate.slot is not None
+            else gate
+            for number, part in enumerate(parts)
+            for gate in part.gates
+        )
+        delayed = [(part.moments, end - max(part.moments)) for part in parts]
+        return NativeTemplate(
+            tuple(gates),
+            tuple(wire for part in parts for wire in part.inputs),
+            tuple(wire for part in parts for wire in part.measured),
+            tuple(moment + delay for moments, delay in delayed for moment in moments),
+            parts[0].frames,
+        )
+
+    @cached_property
+    def budget(self) -> Budget:
+        return Budget.side_by_side([copy.budget for copy in self.copies])
+
+    @property
+    def forecast(self) -> Forecast:
+        return Forecast(self.construction.response, self.budget.reaching, self.budget.misread)
+
+    def at(self, stage: Stage) -> tuple[bind.AnyTemplate, bind.Qubits]:
+        """A stage's template, and the Cirq qubit for each of its wires."""
+        if stage not in STAGES:
+            raise QRBMError(f"There is no stage {stage!r}. The stages are {', '.join(STAGES)}.")
+        template = getattr(self, stage)
+        if stage in ("routed", "native"):
+            return template, self.target.qubits
+        numbers = {role: count() for role in template.roles}
+        return template, [cirq.NamedQubit(f"{r}{next(numbers[r])}") for r in template.roles]
+
+
+def _repeated(template: Template, times: int) -> Template:
+    """Copies on wires of their own."""
+
+    def moved(by: int) -> Template:
+        def shift(wires: tuple[int, ...]) -> tuple[int, ...]:
+            return tuple(wire + by for wire in wires)
+
+        gates = tuple(gate._replace(wires=shift(gate.wires)) for gate in template.gates)
+        return replace(
+            template, gates=gates, inputs=shift(template.inputs), measured=shift(template.measured)
+        )
+
+    return _joined([template, *(moved(k * len(template.roles)) for k in range(1, times))])
+
+
+def _joined(parts: Sequence[Template]) -> Template:
+    """Templates on different wires as one, with their slots one after another."""
+    slots = len(parts[0].slots)
+    return Template(
+        tuple(
+            Gate(kind, wires, None if slot is None else slot + number * slots)
+            for number, part in enumerate(parts)
+            for kind, wires, slot in part.gates
+        ),
+        tuple(wire for part in parts for wire in part.inputs),
+        tuple(wire for part in parts for wire in part.measured),
+        "".join(part.roles for part in parts),
+    )
