@@ -10,7 +10,8 @@ import numpy as np
 import qrbm_compile as qrbm
 from benchmarks import peers
 from benchmarks.outputs import as_circuit, as_template, gates_and_depth, marginals
-from qrbm_compile.passes import local, lower
+from qrbm_compile.ir import one_qubit
+from qrbm_compile.passes.cost_model import LADDER, Forecast
 from qrbm_compile.passes.estimate import estimate
 from qrbm_compile.runtime.density import distribution
 
@@ -38,11 +39,16 @@ def random_layer(n, m, seed=0):
 
 def ours(source, x, target):
     """From a network to one ready circuit, with nothing left over from an earlier compile."""
-    local.merge.cache_clear()
-    lower._blocks.cache_clear()
+    one_qubit.merge.cache_clear()
+    vars(target.native_gate).pop("blocks", None)
     start = process_time()
     (circuit,) = qrbm.compile(source, target).circuits(x)
     return Attempt(process_time() - start, circuit, 1.0)
+
+
+def signal(template, target):
+    budget = estimate(template, target)
+    return Forecast(LADDER, budget.reaching, budget.misread).signal.mean()
 
 
 def checked(outputs, target, expected):
@@ -51,7 +57,7 @@ def checked(outputs, target, expected):
         template = as_template(output, target)
         circuit = as_circuit(template, target)
         np.testing.assert_allclose(marginals(circuit), expected, atol=1e-3)
-        attempts.append(Attempt(seconds, circuit, estimate(template, target).signal))
+        attempts.append(Attempt(seconds, circuit, signal(template, target)))
     return attempts
 
 

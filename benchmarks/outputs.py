@@ -4,8 +4,8 @@ import cirq
 import numpy as np
 
 from benchmarks.peers import to_native
-from qrbm_compile.ir.one_qubit import Local
-from qrbm_compile.ir.template import Gate, Template
+from qrbm_compile.ir.one_qubit import OneQubitGate
+from qrbm_compile.ir.template import Entangler, NativeTemplate, Pulse
 from qrbm_compile.passes import bind
 from qrbm_compile.passes.schedule import schedule
 
@@ -18,10 +18,10 @@ def as_template(circuit, target):
     index = {qubit: wire for wire, qubit in enumerate(target.qubits)}
     gates, waiting, measured = [], {}, ()
 
-    def flush(wires, name="local"):
+    def flush(wires, early=False):
         for wire in wires:
-            if wire in waiting and not (local := Local(waiting.pop(wire))).is_identity:
-                gates.append(Gate(name, (wire,), None, local))
+            if wire in waiting and not (gate := OneQubitGate(waiting.pop(wire))).is_identity:
+                gates.append(Pulse((wire,), gate, None, early))
 
     for operation in circuit.all_operations():
         wires = tuple(index[qubit] for qubit in operation.qubits)
@@ -32,9 +32,9 @@ def as_template(circuit, target):
         elif wires:
             assert tuple(sorted(wires)) in target.couplers, "a gate is on no coupler"
             flush(wires)
-            gates.append(Gate("native", wires))
-    flush(measured, "early")
-    return schedule(Template(tuple(gates), (), measured))
+            gates.append(Entangler(wires))
+    flush(measured, early=True)
+    return schedule(NativeTemplate(tuple(gates), (), measured))
 
 
 def as_circuit(template, target):

@@ -1,8 +1,10 @@
 import ast
 import subprocess
 import sys
+from importlib.util import resolve_name
 from pathlib import Path
 
+import networkx as nx
 import pytest
 
 import qrbm_compile as qrbm
@@ -12,17 +14,17 @@ PACKAGE = Path(qrbm.__file__).parent
 ORDER = [
     ["errors"],
     ["support"],
-    ["ir", "target"],
+    ["ir"],
+    ["target"],
     ["model", "passes"],
     ["compiled", "data"],
-    ["output", "program"],
+    ["output"],
+    ["program"],
     ["runtime"],
     ["learn"],
     ["cli"],
 ]
 RANK = {part: rank for rank, parts in enumerate(ORDER) for part in parts}
-# Program.export and Program.report reach into output, whose export takes a Program.
-MUTUAL = {("program", "output"), ("output", "program")}
 
 
 def imported_parts(nodes):
@@ -37,7 +39,27 @@ def test_imports_point_one_way():
         part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
         tree = ast.parse(path.read_text(encoding="utf-8"))
         for other in set(imported_parts(ast.walk(tree))) - {part, "targets"}:
-            assert RANK[other] < RANK[part] or (part, other) in MUTUAL, f"{path} imports {other}"
+            assert RANK[other] < RANK[part], f"{path} imports {other}"
+
+
+def test_no_module_imports_itself_through_others():
+    """Imports inside functions count, and so do those for type checkers."""
+    paths = {
+        ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(
+            ".__init__"
+        ): path
+        for path in [*PACKAGE.rglob("*.py"), *PACKAGE.glob("*/**/*.pyi")]
+    }
+    graph = nx.DiGraph()
+    for module, path in paths.items():
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom):
+                home = resolve_name("." * node.level + (node.module or ""), module)
+                for alias in node.names:
+                    inner = f"{home}.{alias.name}"
+                    graph.add_edge(module, inner if inner in paths else home)
+    assert graph.number_of_edges() > len(paths)
+    assert [circle for circle in nx.strongly_connected_components(graph) if len(circle) > 1] == []
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ def symbols(template: AnyTemplate) -> tuple[str, ...]:
     if isinstance(template, Template):
         return tuple(f"t{slot}" for slot in template.slots)
     unslotted = len(template.symbolic) - len(template.slots)
-    numbers = *template.slots, *islice(count(template.slots[-1] + 1), unslotted)
+    numbers = *template.slots, *islice(count(max(template.slots, default=-1) + 1), unslotted)
     return tuple(f"{letter}{number}" for number in numbers for letter in "xza")
 
 

@@ -33,7 +33,7 @@ def test_a_template_on_chosen_qubits(qrbm):
     assert "--input" in outcome.out
     manifest = read_manifest(Path("out"))
     assert (manifest["version"], manifest["stage"], manifest["classes"]) == (
-        1,
+        2,
         "routed",
         ["a", "b"],
     )
