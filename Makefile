@@ -23,5 +23,5 @@ benchmark: .venv/has-benchmark
 	touch $@
 
 .venv/has-%: .venv/has-core
-	$(BIN)/pip install --quiet --editable '.[$*]'
+	$(BIN)/pip install --quiet --editable '.[qiskit,$*]'
 	touch $@

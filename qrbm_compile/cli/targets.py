@@ -87,7 +87,7 @@ def _error_rows(target: "Target") -> list[list[str]]:
     import numpy as np
 
     figures, qubits = target.calibration, [str(qubit) for qubit in target.qubits]
-    couplers = [f"{qubits[a]}-{qubits[b]}" for a, b in target.couplers]
+    couplers = [f"{a}-{b}" for a, b in target.coupled_qubits]
     rows = []
     for title, values, places, find_worst, style in (
         (f"{target.gate} error", figures.coupler_error, couplers, np.argmax, "{:.2%}"),

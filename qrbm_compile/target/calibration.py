@@ -11,6 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.float64]
 
+MAX_ERROR = 0.5
+MIN_COHERENCE_NS = 1000
+
 # What stands in for a figure that a source leaves out: about the medians of willow_pink.
 TYPICAL_COUPLER = {"coupler_error": 0.0035, "coupler_theta": 0.0, "coupler_phi": 0.0}
 TYPICAL_QUBIT: dict[str, ArrayLike] = {

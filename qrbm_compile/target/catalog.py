@@ -7,6 +7,7 @@ from pathlib import Path
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.support.files import PathLike
+from qrbm_compile.target.hardware import is_qiskit
 from qrbm_compile.target.native_gates import gate_name
 from qrbm_compile.target.spelling import choose
 from qrbm_compile.target.target import Target
@@ -23,15 +24,20 @@ def builtin_names() -> list[str]:
 
 
 def load_target(target: Target | PathLike, *, gate: str | None = None) -> Target:
-    """A built-in target by name, or a TOML file by path. A `gate` replaces the file's."""
+    """A built-in target by name, a TOML file by path, or a Qiskit backend's target.
+
+    A `gate` replaces the file's.
+    """
+    if is_qiskit(target):
+        target = Target.from_qiskit(target)
     if isinstance(target, Target):
         if gate is not None and gate_name(gate) != target.gate:
             raise QRBMError(f"This Target was made for {target.gate}. Load it anew for {gate}.")
         return target
     if not isinstance(target, str | OsPath):
         raise QRBMError(
-            f"A target is a name, a TOML file or a Target, not {type(target).__name__}. "
-            "Target.from_graph and Target.from_device make one."
+            "A target is a name, a TOML file, a Target or a Qiskit backend, "
+            f"not {type(target).__name__}. Target.from_graph and Target.from_device make one."
         )
     try:
         name = choose(str(target), builtin_names(), "target", aliases=_ALIASES)

@@ -1,6 +1,7 @@
 """The target file: a chip written in TOML. Every fault is reported with its key."""
 
 import itertools
+import json
 import math
 import tomllib
 from collections.abc import Collection, Iterator
@@ -14,8 +15,16 @@ import cirq_google
 import networkx as nx
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.support.files import PathLike
-from qrbm_compile.target.calibration import TYPICAL, TYPICAL_COUPLER, TYPICAL_QUBIT, Calibration
+from qrbm_compile.support.files import PathLike, atomic
+from qrbm_compile.target.calibration import (
+    MAX_ERROR,
+    MIN_COHERENCE_NS,
+    TYPICAL,
+    TYPICAL_COUPLER,
+    TYPICAL_DURATIONS,
+    TYPICAL_QUBIT,
+    Calibration,
+)
 from qrbm_compile.target.google import read_processor
 from qrbm_compile.target.hardware import Hardware, check_size
 from qrbm_compile.target.native_gates import gate_name
@@ -52,6 +61,51 @@ def read_file(path: PathLike, *, gate: str | None = None) -> Hardware:
         excluded = _entry(table, "exclude", list, "a list of qubits and couplers")
         with _at("exclude"):
             return target.without(excluded)
+
+
+def write_file(chip: Hardware, path: PathLike, *, overwrite: bool) -> None:
+    """Write a target file. Figures that are merely typical are left out, and so stay marked."""
+    head = _toml(version=FORMAT_VERSION, name=chip.name, description=chip.description)
+    with atomic(path, overwrite=overwrite) as draft:
+        draft.write_text(head + _toml(gate=chip.gate) + "".join(_body(chip)), encoding="utf-8")
+        try:
+            read_file(draft)
+        except QRBMError as error:
+            cause = str(error).removeprefix(f"{draft}: ")
+            raise QRBMError(f"A target file cannot hold {chip.name}: {cause}") from None
+
+
+def _body(chip: Hardware) -> Iterator[str]:
+    qubits, couplers = _part_names(chip)
+    if chip.processor:
+        whole = _part_names(read_processor(chip.processor, gate=chip.gate))
+        excluded = sorted({*whole[0], *whole[1]} - {*qubits, *couplers})
+        yield _toml(processor=chip.processor, exclude=excluded)
+        return
+    given = {k: v for k, v in vars(chip.calibration).items() if k not in chip.calibration.assumed}
+    yield _toml(qubits=qubits, couplers=couplers)
+    yield "\n[calibration]\n" + _toml(**{k: given[k] for k in TYPICAL_DURATIONS if k in given})
+    for kind, parts, known in (
+        ("qubit", qubits, TYPICAL_QUBIT),
+        ("coupler", couplers, TYPICAL_COUPLER),
+    ):
+        for index, part in enumerate(parts):
+            if figures := {key: given[key][index].tolist() for key in known if key in given}:
+                yield f'\n[{kind}."{part}"]\n' + _toml(**figures)
+
+
+def _part_names(chip: Hardware) -> tuple[list[str], list[str]]:
+    qubits = [str(qubit).removeprefix("q(").removesuffix(")") for qubit in chip.qubits]
+    return qubits, [f"{qubits[a]}-{qubits[b]}" for a, b in chip.couplers]
+
+
+def _toml(**entries: object) -> str:
+    """Numbers, text and lists of them read the same in JSON and TOML, except for inf and DEL."""
+    lines = (
+        f"{key} = {'inf' if entry == math.inf else json.dumps(entry, ensure_ascii=False)}\n"
+        for key, entry in entries.items()
+    )
+    return "".join(lines).replace("\x7f", "\\u007f")
 
 
 @contextmanager
@@ -191,9 +245,10 @@ def _figures(table: object, known: Collection[str]) -> Table:
 
 def _check_figure(name: str, number: Any) -> None:
     if name.endswith("_error"):
-        low, high, expected = 0.0, 0.5, "a probability from 0 to 0.5 (1% is 0.01)"
+        low, high, expected = 0.0, MAX_ERROR, "a probability from 0 to 0.5 (1% is 0.01)"
     elif name in ("t1_ns", "tphi_ns"):
-        low, high, expected = 1000, math.inf, "at least 1000 nanoseconds (70 µs is 70_000), or inf"
+        low, high = MIN_COHERENCE_NS, math.inf
+        expected = "at least 1000 nanoseconds (70 µs is 70_000), or inf"
     elif name.endswith("_ns"):
         low, high, expected = 1, 1e9, "a duration from 1 to 1e9 nanoseconds"
     else:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import cirq
 import cirq_google
@@ -31,6 +31,8 @@ class Hardware:
     calibration: Calibration
     device: cirq_google.GridDevice | None = None
     processor: str | None = None  # The virtual processor of cirq-google that this is a part of.
+    whole: "Hardware | None" = None  # The chip before dead or excluded parts were left out.
+    qiskit_target: Any = None  # The instructions of the Qiskit backend that this is a part of.
 
     @classmethod
     def from_graph(cls, graph: nx.Graph, gate: str = "cz", *, name: str = "graph") -> Self:
@@ -67,11 +69,16 @@ class Hardware:
         rates = c.coupler_error, c.coupler_theta, c.coupler_phi, c.gate_error, c.readout_error
         return not any(np.any(rate) for rate in (*rates, 1 / c.t1_ns, 1 / c.tphi_ns))
 
+    @cached_property
+    def coupled_qubits(self) -> tuple[tuple[cirq.Qid, cirq.Qid], ...]:
+        """The couplers as pairs of Cirq qubits."""
+        return tuple((self.qubits[a], self.qubits[b]) for a, b in self.couplers)
+
     @property
     def graph(self) -> nx.Graph:
         """A new graph of the Cirq qubits."""
         graph = nx.empty_graph(self.qubits)
-        graph.add_edges_from((self.qubits[a], self.qubits[b]) for a, b in self.couplers)
+        graph.add_edges_from(self.coupled_qubits)
         return graph
 
     def qubit_index(self, qubit: object) -> int:
@@ -96,10 +103,16 @@ class Hardware:
 
     def without(self, qubits: Iterable[object] = (), couplers: Iterable[object] = ()) -> Self:
         """The chip less some parts. Couplers written `4,5-4,6` may stand among the qubits."""
-        parts = listed(qubits)
-        lost_qubits = {self.qubit_index(part) for part in parts if not is_coupler(part)}
-        lost_couplers = map(self.coupler_index, [*filter(is_coupler, parts), *listed(couplers)])
-        return self._part(set(range(len(self.qubits))) - lost_qubits, set(lost_couplers))
+        whole, parts = self.whole or self, listed(qubits)  # A part may be gone already.
+        lost = {whole.qubits[whole.qubit_index(part)] for part in parts if not is_coupler(part)}
+        cut = {
+            whole.coupled_qubits[whole.coupler_index(part)]
+            for part in [*filter(is_coupler, parts), *listed(couplers)]
+        }
+        return self._part(
+            {index for index, qubit in enumerate(self.qubits) if qubit not in lost},
+            {index for index, pair in enumerate(self.coupled_qubits) if pair in cut},
+        )
 
     def restricted_to(self, qubits: Iterable[object]) -> Self:
         """Only these qubits, and the couplers between them."""
@@ -118,6 +131,7 @@ class Hardware:
             return self
         return replace(
             self,
+            whole=self.whole or self,
             qubits=tuple(self.qubits[index] for index in renumbered),
             couplers=tuple(couplers.values()),
             calibration=self.calibration.select(qubits=list(renumbered), couplers=list(couplers)),
@@ -130,6 +144,11 @@ class Hardware:
     @cached_property
     def _coupler_indices(self) -> dict[tuple[int, int], int]:
         return {coupler: index for index, coupler in enumerate(self.couplers)}
+
+
+def is_qiskit(thing: object) -> bool:
+    """Whether its class derives from one of Qiskit's. Telling costs no import of Qiskit."""
+    return any(kind.__module__.startswith("qiskit.") for kind in type(thing).__mro__)
 
 
 def check_size(qubits: int, couplers: int) -> None:

@@ -9,7 +9,7 @@ import cirq_google
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.support.files import PathLike
-from qrbm_compile.target.file import read_file
+from qrbm_compile.target.file import read_file, write_file
 from qrbm_compile.target.google import read_device
 from qrbm_compile.target.hardware import Hardware
 
@@ -30,9 +30,20 @@ class Target(Hardware):
         return cls._of(read_device(device, calibration, gate=gate, name=name))
 
     @classmethod
+    def from_qiskit(cls, backend: object, *, name: str | None = None) -> Self:
+        """From a Qiskit BackendV2, or its Target."""
+        from qrbm_compile.target.qiskit import read_backend  # Qiskit is optional.
+
+        return cls._of(read_backend(backend, name=name))
+
+    @classmethod
     def from_file(cls, path: PathLike, *, gate: str | None = None) -> Self:
         """From a TOML file. A `gate` replaces the file's."""
         return cls._of(read_file(path, gate=gate))
+
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write a TOML file, which `load_target` and the commands' `--target` take."""
+        write_file(self, path, overwrite=overwrite)
 
     def noise_model(self) -> cirq.NoiseModel:
         """Google's noise model, with this chip's figures."""

@@ -2,6 +2,7 @@ import cirq
 import networkx as nx
 import numpy as np
 import pytest
+import qiskit
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -65,7 +66,6 @@ def test_the_manifest_is_enough_to_fill_a_template(source, format, stage, tmp_pa
 
 @pytest.mark.parametrize(("source", "gate", "stage"), RUNS, ids=str)
 def test_qiskit_reads_qasm_strictly_with_the_same_two_qubit_count(source, gate, stage, tmp_path):
-    qiskit = pytest.importorskip("qiskit")
     program = compiled(source, gate)
     first, *_ = export(program, tmp_path, rows_for(source), format="qasm", stage=stage)
     circuit = qiskit.qasm2.loads((tmp_path / first["file"]).read_text(), strict=True)

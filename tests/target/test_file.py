@@ -1,11 +1,14 @@
+from dataclasses import replace
+
 import cirq
+import networkx as nx
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.target import load_target
+from qrbm_compile.target import Target, load_target
 
 LINE = 'qubits = 3\ncouplers = "adjacent"\n'
 
@@ -117,3 +120,30 @@ def test_any_entry_gives_a_sound_target_or_a_message(read, key, entry):
         assert "chip.toml" in str(error)
     else:
         assert np.all(target.calibration.gate_error <= 0.5) and target.qubits
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        replace(load_target("grid"), name='a "b"\n\x7fµ😀'),
+        load_target("ideal").restricted_to("0 5 6"),
+        load_target("line"),
+        load_target("weber", gate="syc").without("4,5 5,5-5,6"),
+    ],
+    ids=["grid", "ideal", "line", "weber"],
+)
+def test_a_saved_target_loads_as_it_was(target, tmp_path):
+    target.save(tmp_path / "saved.toml")
+    loaded = load_target(tmp_path / "saved.toml")
+    for field in "name", "description", "gate", "qubits", "couplers", "processor":
+        assert getattr(loaded, field) == getattr(target, field)
+    np.testing.assert_equal(vars(loaded.calibration), vars(target.calibration))
+    with pytest.raises(QRBMError, match="already exists"):
+        target.save(tmp_path / "saved.toml")
+
+
+def test_a_target_that_no_file_can_hold_leaves_none(tmp_path):
+    named = Target.from_graph(nx.path_graph(cirq.NamedQubit.range(2, prefix="a")))
+    with pytest.raises(QRBMError, match="cannot hold graph: qubits: 'a0' is not a qubit"):
+        named.save(tmp_path / "named.toml")
+    assert not list(tmp_path.iterdir())
