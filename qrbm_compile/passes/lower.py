@@ -7,7 +7,6 @@ which does not decay. What the block itself needs comes as late as it can.
 """
 
 from collections import defaultdict
-from random import Random
 from typing import assert_never
 
 from qrbm_compile.ir.one_qubit import HADAMARD, IDENTITY, RY, OneQubitGate, merge
@@ -21,7 +20,7 @@ def lower(routed: Template, native: NativeGate, *, twirl: bool = False) -> Nativ
     gates: list[Pulse | Entangler] = []
     waiting: dict[int, OneQubitGate] = defaultdict(lambda: IDENTITY)
     slots: dict[int, int] = {}
-    random = Random(routed.measured[0])  # Repeatable, but different from place to place.
+    blocks = twirled(native) if twirl else native.blocks
 
     def pulse(wire: int, unitary: OneQubitGate, *, early: bool = False) -> None:
         if unitary is not IDENTITY:
@@ -32,8 +31,7 @@ def lower(routed: Template, native: NativeGate, *, twirl: bool = False) -> Nativ
         basis = HADAMARD if cnots < 3 else IDENTITY
         pulse(a, merge(waiting[a], IDENTITY if cnots == 1 else basis), early=True)
         pulse(b, merge(waiting[b], basis if cnots == 1 else IDENTITY), early=True)
-        block = native.blocks[cnots - 1]
-        *layers, closing = twirled(block, native, random) if twirl else block
+        *layers, closing = blocks[cnots - 1]
         for on_a, on_b in layers:
             pulse(a, on_a)
             pulse(b, on_b)

@@ -8,7 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import qrbm_compile as qrbm
-from qrbm_compile.passes import lower
 from qrbm_compile.passes.stages import STAGES
 from qrbm_compile.runtime.density import distribution
 from tests.oracles import (
@@ -151,16 +150,25 @@ class Detuned(cirq.NoiseModel):
         return moment, cirq.Moment(cirq.rz(2 * np.pi * 50e-6 * nanoseconds).on_each(system_qubits))
 
 
+def line_and_residual(layer, target, noise, frames):
+    """The slope of the noisy outputs against the exact ones, and what undoing the line leaves."""
+    (tile,) = qrbm.compile(layer, target, joint=False).layers[0].tiles()
+    X = np.random.default_rng(0).beta(0.5, 0.5, (20, layer.shape[0]))
+    values = np.vstack([tile.values(X, frame=frame) for frame in range(frames)])
+    ones = distribution(tile.circuit(), noise, tile.symbols(), values)[:, 1]
+    measured, exact = ones.reshape(frames, -1).mean(axis=0), layer.probabilities(X)[:, 0]
+    slope, offset = np.polyfit(exact, measured, 1)
+    return slope, abs((measured - offset) / slope - exact).mean()
+
+
 @pytest.mark.parametrize("n", [16, 64])
-def test_frames_cancel_a_static_detuning(n, monkeypatch):
-    layer, X = random_rotation(n, 1, spread=1.5 / n**0.5), np.random.default_rng(0).random((20, n))
+def test_a_static_detuning_hardly_bends_the_outputs(n):
+    layer = random_rotation(n, 1, spread=1.5 / n**0.5)
+    slope, residual = line_and_residual(layer, "willow_pink", Detuned(), 4)
+    assert slope > 0.95 and residual < 0.003
 
-    def error():
-        (tile,) = qrbm.compile(layer, joint=False).layers[0].tiles()
-        values = np.vstack([tile.values(X, frame=frame) for frame in range(tile.frames)])
-        ones = distribution(tile.circuit(), Detuned(), tile.symbols(), values)[:, 1]
-        return abs(ones.reshape(-1, len(X)).mean(axis=0) - layer.probabilities(X)[:, 0]).mean()
 
-    twirled = error()
-    monkeypatch.setattr(lower, "twirled", lambda block, *_: block)
-    assert twirled < min(0.02, error() / 2)
+def test_frames_leave_a_plain_loss_of_contrast():
+    layer, noise = random_rotation(8, 1, spread=0.6), qrbm.load_target("weber").noise_model()
+    one, four = (line_and_residual(layer, "weber", noise, frames)[1] for frames in (1, 4))
+    assert four < min(0.007, one / 2)
