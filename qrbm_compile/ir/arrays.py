@@ -21,6 +21,8 @@ _NEAR_RANGE = 0.05  # Clipping by less than this share of a feature's range lose
 
 def real_array(values: ArrayLike, name: str) -> Floats:
     """`values` as finite float64 numbers, copied only if they are something else."""
+    if hasattr(values, "toarray"):
+        raise QRBMError(f"{name} must be an array, not a sparse matrix. Pass X.toarray().")
     try:
         array = np.asarray(values)
     except ValueError:

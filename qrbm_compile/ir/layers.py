@@ -4,10 +4,12 @@ A layer maps inputs x in [0, 1]ⁿ to the probabilities P(h_j = 1) of its m hidd
 that evaluate it are imported on first use, since Numba is slow to import.
 """
 
+from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +25,7 @@ from qrbm_compile.ir.arrays import (
     real_array,
     vector,
 )
+from qrbm_compile.ir.wiring import Wiring
 
 _VALUES_PER_BLOCK = 2**22  # Many rows pass through a wide network a block at a time.
 
@@ -53,16 +56,25 @@ class _Layer(ArrayValue):
         """The exact P(h_j = 1): (rows, n) in [0, 1] -> (rows, m)."""
         from qrbm_compile.ir import kernels
 
-        x, (matrix, vector, _) = check_inputs(X, self.shape[0]), self._arrays()
-        kernel = getattr(kernels, self.kind)
-        if self.mask is None:
-            return np.asarray(kernel(x, matrix, vector)[0])
-        outputs = np.empty((len(x), self.shape[1]))
-        for j in range(self.shape[1]):
-            i = self.inputs_of(j)
-            own = vector[[j]] if self.kind == "rotation" else vector[i]
-            outputs[:, j] = kernel(x[:, i], matrix[i, j][:, None], own)[0][:, 0]
-        return outputs
+        (matrix, vector, _), wiring = self._arrays(), self._wiring
+        x, kernel = check_inputs(X, self.shape[0]), getattr(kernels, self.kind)
+        return np.asarray(kernel(x, wiring.pack(matrix), vector, wiring)[0])
+
+    def select(self, inputs: Indices, units: Indices) -> Self:
+        """The smaller layer between these inputs and these units, one or more of each."""
+        if all(map(np.array_equal, (inputs, units), map(np.arange, self.shape))):
+            return self
+        part = np.ix_(inputs, units)
+        arrays: Any = self._arrays()[0][part], self._vector_of(inputs, units)
+        return type(self)(*arrays, *([] if self.mask is None else [self.mask[part]]))
+
+    @cached_property
+    def _wiring(self) -> Wiring:
+        return Wiring.of(self.shape, self.mask)
+
+    @abstractmethod
+    def _vector_of(self, inputs: Indices, units: Indices) -> Floats:
+        """The biases of these units, or the scales of these inputs."""
 
     def __repr__(self) -> str:
         masked = "" if self.mask is None else f", masked to {self.mask.sum():,} weights"
@@ -88,6 +100,9 @@ class RotationLayer(_Layer):
         self._store(weights=weights, mask=mask)
         self._store(bias=vector(bias, "bias", self.shape[1], "hidden"))
 
+    def _vector_of(self, inputs: Indices, units: Indices) -> Floats:
+        return self.bias[units]
+
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
 class ProductLayer(_Layer):
@@ -112,6 +127,9 @@ class ProductLayer(_Layer):
         scale = real_array(scale, "scale")
         scale = np.full(self.shape[0], scale) if scale.ndim == 0 else scale
         self._store(scale=vector(scale, "scale", self.shape[0], "visible"))
+
+    def _vector_of(self, inputs: Indices, units: Indices) -> Floats:
+        return self.scale[inputs]
 
 
 Layer = RotationLayer | ProductLayer
@@ -165,10 +183,20 @@ class Network:
         blocks = np.array_split(inputs, 1 + len(inputs) * max(self.sizes) // _VALUES_PER_BLOCK)
         outputs = []
         for x in blocks:
-            for layer in self.layers:
+            for layer in self._layers_in_use:
                 x = layer.probabilities(x)
             outputs.append(x)
         return np.concatenate(outputs)
+
+    @cached_property
+    def _layers_in_use(self) -> list[Layer]:
+        """The layers without their unused units. One with none in use keeps its first."""
+        units = [used if len(used) else np.arange(1) for used in self.units_in_use()]
+        ends = pairwise([np.arange(self.input_width), *units])
+        return [layer.select(*pair) for layer, pair in zip(self.layers, ends, strict=True)]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Network, (self.layers, self.joint)
 
     def __repr__(self) -> str:
         return f"Network({list(self.layers)}{'' if self.joint else ', joint=False'})"

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from qrbm_compile.ir.kernels import Array
+from qrbm_compile.ir.wiring import Wiring
 from qrbm_compile.learn.neurons import Units
 
 _SAMPLE_ROWS = 512
@@ -47,7 +48,9 @@ def initial_layers(
             shares = rng.uniform(*_ROW_SHARES, (size, 1)).astype(x.dtype)
             directions = shares * (rows - discriminants[members])[own]
             directions += _simplex(discriminants)[members[own]]
-            layers.append(kind.hidden(centre, offsets, directions.T.copy()))
+            layers.append(
+                kind.hidden(centre, offsets, directions.T.copy(), Wiring.of(directions.T.shape))
+            )
             x = layers[-1].forward(x)[0]
     return layers
 

@@ -13,19 +13,24 @@ import numpy as np
 
 from qrbm_compile.ir import Layer, ProductLayer, RotationLayer, kernels
 from qrbm_compile.ir.kernels import Array, Backward
+from qrbm_compile.ir.wiring import Wiring
 
 _TINY = 1e-6  # A floor on spreads, for inputs that do not vary.
 
 
 @dataclass(frozen=True, eq=False)
 class Units(ABC):
-    """A layer's trainable `matrix` and `vector`, which an optimizer moves in place."""
+    """A layer's trainable `matrix` and `vector`, which an optimizer moves in place.
+
+    `matrix` is packed by `wiring`, so it has no entry for an absent weight.
+    """
 
     layer_type: ClassVar[type[Layer]]
 
     matrix: Array
     vector: Array
     centre: Array
+    wiring: Wiring
 
     @staticmethod
     def coordinates(x: Array) -> Array:
@@ -34,7 +39,7 @@ class Units(ABC):
 
     @classmethod
     @abstractmethod
-    def hidden(cls, centre: Array, offsets: Array, directions: Array) -> Self:
+    def hidden(cls, centre: Array, offsets: Array, directions: Array, wiring: Wiring) -> Self:
         """Units that each rise along their own column of `directions`.
 
         `offsets` is a sample of the inputs' coordinates, less their mean `centre`.
@@ -59,7 +64,8 @@ class Units(ABC):
 
     def freeze(self) -> Layer:
         """The layer as it is now."""
-        return self.layer_type(*self.arguments())
+        matrix, vector = self.arguments()
+        return self.layer_type(self.wiring.unpack(matrix), vector, self.wiring.mask)
 
 
 class RotationUnits(Units):
@@ -68,14 +74,15 @@ class RotationUnits(Units):
     layer_type = RotationLayer
 
     @classmethod
-    def hidden(cls, centre: Array, offsets: Array, directions: Array) -> Self:
+    def hidden(cls, centre: Array, offsets: Array, directions: Array, wiring: Wiring) -> Self:
         gain = 0.5 / cls._phase_spread(centre, offsets, directions)
-        return cls(gain * directions, np.zeros_like(directions[0]), centre)
+        return cls(gain * wiring.pack(directions), np.zeros_like(directions[0]), centre, wiring)
 
     @classmethod
     def output(cls, centre: Array, offsets: Array, directions: Array, thresholds: Array) -> Self:
         gain = 0.8 / cls._phase_spread(centre, offsets, directions)
-        return cls(gain * directions, gain * (thresholds.mean() - thresholds), centre)
+        phases = gain * (thresholds.mean() - thresholds)
+        return cls(gain * directions, phases, centre, Wiring.of(directions.shape))
 
     @staticmethod
     def _phase_spread(centre: Array, offsets: Array, weights: Array) -> float:
@@ -84,17 +91,17 @@ class RotationUnits(Units):
         return max(float(variances.mean()) ** 0.5, _TINY)
 
     def step_sizes(self) -> tuple[float, float]:
-        return 4 / len(self.matrix), 1
+        return 4 / self.wiring.fan_in, 1
 
     def arguments(self) -> tuple[Array, Array]:
-        return self.matrix, self.vector - self.centre @ self.matrix
+        return self.matrix, self.vector - self.wiring.dot(self.centre, self.matrix)
 
     def forward(self, x: Array) -> tuple[Array, Backward]:
-        outputs, layer_backward = kernels.rotation(x, *self.arguments())
+        outputs, layer_backward = kernels.rotation(x, *self.arguments(), self.wiring)
 
         def backward(d_outputs: Array) -> tuple[Array, Array, Array]:
             d_x, d_weights, d_bias = layer_backward(d_outputs)
-            d_weights -= np.outer(self.centre, d_bias)
+            d_weights -= self.centre[self.wiring.visible] * d_bias[self.wiring.hidden]
             return d_x, d_weights, d_bias
 
         return outputs, backward
@@ -115,32 +122,35 @@ class ProductUnits(Units):
         return np.asarray(np.arcsin(np.sqrt(x)))
 
     @classmethod
-    def hidden(cls, centre: Array, offsets: Array, directions: Array) -> Self:
+    def hidden(cls, centre: Array, offsets: Array, directions: Array, wiring: Wiring) -> Self:
         # With many inputs, |offset|² is mostly noise. A wide layer therefore starts with its data
         # bunched on the flank of each bump, where a unit is close to linear.
-        spread = 0.5 * min(1, 4 / len(centre) ** 0.5)
-        scale = np.full_like(centre, spread / _length(offsets))
-        return cls(directions * (0.7 / _length(directions.T)), scale, centre)
+        spread = 0.5 * min(1, 4 / wiring.fan_in**0.5)
+        length = _length(offsets) * (wiring.fan_in / len(centre)) ** 0.5
+        peaks = wiring.pack(directions) * (0.7 / _length(directions.T))
+        return cls(peaks, np.full_like(centre, spread / length), centre, wiring)
 
     @classmethod
     def output(cls, centre: Array, offsets: Array, directions: Array, thresholds: Array) -> Self:
         # A bump's threshold is ½|peak|², so the directions are stretched to match on average.
         peaks = directions * (2 * thresholds.mean() / _length(directions.T) ** 2)
         scale = 0.8 / (_length(offsets) ** 2 + _length(peaks.T) ** 2) ** 0.5
-        return cls(scale * peaks, np.full_like(centre, scale), centre)
+        return cls(scale * peaks, np.full_like(centre, scale), centre, Wiring.of(peaks.shape))
 
     def step_sizes(self) -> tuple[float, float]:
-        return 1.2 / len(self.matrix), 0.5 * float(self.vector.mean())
+        return 1.2 / self.wiring.fan_in, 0.5 * float(self.vector.mean())
 
     def arguments(self) -> tuple[Array, Array]:
-        return (np.pi / 2 - self.vector * self.centre)[:, None] - self.matrix, self.vector
+        return (np.pi / 2 - self.vector * self.centre)[
+            self.wiring.visible
+        ] - self.matrix, self.vector
 
     def forward(self, x: Array) -> tuple[Array, Backward]:
-        outputs, layer_backward = kernels.product(x, *self.arguments())
+        outputs, layer_backward = kernels.product(x, *self.arguments(), self.wiring)
 
         def backward(d_outputs: Array) -> tuple[Array, Array, Array]:
             d_x, d_angles, d_scale = layer_backward(d_outputs)
-            return d_x, -d_angles, d_scale - self.centre * d_angles.sum(axis=1)
+            return d_x, -d_angles, d_scale - self.centre * self.wiring.sum_by_visible(d_angles)
 
         return outputs, backward
 

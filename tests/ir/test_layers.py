@@ -10,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from scipy.sparse import csr_array
 from sklearn.preprocessing import MinMaxScaler
 
 from qrbm_compile.errors import QRBMError
@@ -80,6 +81,17 @@ def test_a_masked_layer_reads_only_its_inputs(kind, x, values, mask):
     assert layer.fan_in.tolist() == [sum(column) for column in mask.T]
 
 
+@pytest.mark.parametrize("kind", [RotationLayer, ProductLayer])
+def test_a_selection_computes_its_units_from_their_inputs(kind):
+    rng = np.random.default_rng(0)
+    layer, X = kind(rng.random((5, 5)), rng.random(5), np.tri(5, dtype=bool)), rng.random((3, 5))
+    units = np.array([4, 2])
+    inputs = layer.inputs_of(units)
+    part = layer.select(inputs, units)
+    assert part.shape == (3, 2)
+    np.testing.assert_allclose(part.probabilities(X[:, inputs]), layer.probabilities(X)[:, units])
+
+
 def test_masks_and_joint_belong_to_the_value():
     mask = np.array([[True, False], [False, False]])
     layer = RotationLayer(np.zeros((2, 2)), [0, 1], mask)
@@ -139,6 +151,7 @@ LAYER = RotationLayer(np.ones((2, 3)), np.zeros(3))
         (lambda: ProductLayer([[1, 2]], mask=[True, False]), r"\(1, 2\).* shape \(2,\)"),
         (lambda: ProductLayer([[1]], mask=[[True], []]), "mask differ in length"),
         (lambda: Network([LAYER], joint="no"), "True or False"),
+        (lambda: LAYER.probabilities(csr_array((1, 2))), "toarray"),
         (lambda: Network([]), "one or more"),
         (lambda: Network(LAYER), "a list"),
         (lambda: Network([LAYER, LAYER]), "3 outputs, but layer 2 takes 2"),
