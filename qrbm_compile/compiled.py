@@ -201,12 +201,20 @@ class CompiledLayer:
     @cached_property
     def forecasts(self) -> list[tuple[float, Forecast]]:
         """For each group: its share of the layer, and what noise does to units made of its like."""
-        found = []
+        found, outputs = [], self._sample_outputs()
         for group in self.groups:
             slices = int(self.slices[self.units.searchsorted(group.grid.units.flat[0])])
             share = group.grid.units.size * len(group.grid.slices) / slices / len(self.units)
-            one, noise = group.stages.forecast, self.kind.shot_noise(slices)
-            whole = replace(one, faults=one.faults * slices, slices=slices, shot_noise=noise)
+            one = group.stages.forecast
+            whole = replace(
+                one,
+                faults=one.faults * slices,
+                slices=slices,
+                shot_noise=self.kind.shot_noise(slices),
+                tiles=len(group),
+                swing=float(abs(outputs - one.response.rest).mean()),
+                spread=float(np.median(outputs.std(axis=0))),
+            )
             found.append((share, whole))
         return found
 
@@ -239,6 +247,14 @@ class CompiledLayer:
             raise QRBMError(f"Cannot rebind {source}: its mask is not that of {old}. Compile it.")
         groups = tuple(replace(group, source=source) for group in self.groups)
         return CompiledLayer(source, self.units, groups)
+
+    def _sample_outputs(self) -> Floats:
+        """Some units' exact outputs for inputs that are spread evenly."""
+        width, units = self.kind.shape(self.source)[0], self.units[:: 1 + len(self.units) // 32]
+        if not len(units):
+            return np.empty((1, 0))
+        piece = self.kind.piece(self.source, np.arange(width), units, None)
+        return self.kind.probabilities(piece, np.random.default_rng(0).random((64, width)))
 
     def __repr__(self) -> str:
         return f"<CompiledLayer: {self.source}, circuits per row: {sum(map(len, self.groups)):,}>"

@@ -100,7 +100,7 @@ def _network(
 
 
 def _blank(sizes: list[int], kind: str) -> "Network | BoltzmannMachine":
-    """Shape decides structure, so any weights will do."""
+    """Shape decides the circuits. The predicted error also needs outputs that swing as usual."""
     import numpy as np
 
     from qrbm_compile.ir import BoltzmannMachine, Network, ProductLayer, RotationLayer
@@ -113,9 +113,11 @@ def _blank(sizes: list[int], kind: str) -> "Network | BoltzmannMachine":
         raise QRBMError(f"That shape has {weights:,} weights; the limit is {2 * MAX_WEIGHTS:,}.")
     if kind == "boltzmann":
         return BoltzmannMachine(np.zeros(sizes), *map(np.zeros, sizes))
+    # The first four inputs decide each output, and the others leave it alone.
+    decides = (np.broadcast_to(np.arange(n)[:, None] < 4, (n, m)) for n, m in shapes)
     if kind == Neuron.product:
-        return Network(ProductLayer(np.zeros(shape)) for shape in shapes)
-    return Network(RotationLayer(np.zeros(shape), np.zeros(shape[1])) for shape in shapes)
+        return Network(ProductLayer(np.pi / 2 - 0.2 * own, 0.7 * own[:, 0]) for own in decides)
+    return Network(RotationLayer(0.8 * own, -0.4 * own.sum(axis=0)) for own in decides)
 
 
 def _reports(network: Any, targets: list[str], **options: Any) -> list["Report"]:

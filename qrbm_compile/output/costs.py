@@ -16,6 +16,7 @@ from qrbm_compile.compiled import CompiledLayer, CompiledNetwork, TileGroup
 from qrbm_compile.ir.template import Entangler, Gate, GateKind, Template
 from qrbm_compile.passes import cost_model
 from qrbm_compile.passes.bind import AnyTemplate
+from qrbm_compile.passes.cost_model import TYPICAL_SWING
 from qrbm_compile.passes.estimate import Budget
 from qrbm_compile.passes.stages import STAGES, Stage
 from qrbm_compile.support.words import counted, percent
@@ -211,6 +212,7 @@ class LayerReport:
         for share, forecast in self.layer.forecasts:
             if kept < 1:
                 forecast = replace(forecast, faults=kept * forecast.faults, slices=1, shot_noise=1)
+                forecast = replace(forecast, swing=TYPICAL_SWING, spread=TYPICAL_SWING)
             total += share * forecast.errors(self.run.shots, self.run.rows)[mitigation]
         return total
 
@@ -288,7 +290,8 @@ class Costs:
     def warnings(self) -> tuple[str, ...]:
         """Reasons not to run this program on its target, each with what would help."""
         found, machine = [], not self.program.network.input_width
-        if self.output_error > max(cost_model.TOLERABLE_ERROR, 1 / sqrt(self.shots)):
+        tolerable = max(cost_model.TOLERABLE_ERROR, 1 / sqrt(self.shots))
+        if self.output_error > tolerable or self.signal < NO_SIGNAL:
             verdict = "leaves no signal" if self.signal < NO_SIGNAL else "will change the answers"
             found.append(
                 f"Device noise {verdict} on {self.target.name}: we predict that "

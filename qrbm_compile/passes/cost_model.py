@@ -22,8 +22,16 @@ SNAKE_CNOTS = 1.2  # The CNOTs that err as much as the two layers for which a sn
 
 MITIGATIONS = "none", "readout", "twins"
 HANDED_ON = 0.7  # The share of a layer's error that reappears in the outputs of the next.
-TOLERABLE_ERROR = 0.04
+TYPICAL_SWING = 0.15  # Of trained outputs: see `Forecast`.
+TWIN_SPREAD = 1.5  # The standard deviation of the twins' answers, over that of all candidates.
+
+# These are choices, and were not fitted.
+TOLERABLE_ERROR = 0.04  # A third of the usual gap between a classifier's two largest outputs.
+MITIGATION_GAIN = 0.9  # A mitigation must promise this share of the error of a simpler one.
+CLEAR_CONTRAST = 6.0  # Standard errors by which twins must show the contrast that they undo.
 PLANNED_SHOTS, PLANNED_ROWS = 1000, 100  # For each unit and row: the run that plans are made for.
+
+_MEAN_ABSOLUTE = 0.8  # Of a standard normal variable.
 
 
 @dataclass(frozen=True)
@@ -31,57 +39,71 @@ class NoiseResponse:
     """How a construction's outputs answer to faults."""
 
     contrast_per_fault: float  # What a unit loses to a fault that can reach it.
-    distortion: float  # What is left after the best line is undone, at one such fault.
-    swing: float  # The typical distance of a trained output from where noise pulls it.
+    distortion: float  # The error that no straight line undoes, once the contrast is down to 1/e.
+    rest: float = 0.5  # The output towards which faults pull.
 
 
-LADDER = NoiseResponse(0.5, 0.1, 0.15)
-COMB = NoiseResponse(1.1, 0.01, 0.15)
-CHAIN = NoiseResponse(0.5, 0.1, 0.15)
-DRAWS = NoiseResponse(0.5, 0.1, 0.15)
+LADDER = NoiseResponse(0.6, 0.055)
+COMB = NoiseResponse(0.95, 0.008)
+CHAIN = NoiseResponse(0.85, 0.032, rest=0.4)
+DRAWS = NoiseResponse(0.5, 0.055)
 
 
 @dataclass(frozen=True)
 class Forecast:
-    """What noise will do to some units' outputs."""
+    """What noise will do to some units' outputs.
+
+    The planner takes a typical swing and spread, so that weights never decide structure.
+    """
 
     response: NoiseResponse
     faults: Floats  # Those that can reach each unit in one shot, over all its slices.
     misread: Floats  # For each unit: P(0 is read as 1), P(1 is read as 0).
     slices: int = 1
     shot_noise: float = 1.0  # Over that of one circuit.
+    tiles: int = 1  # That share the template, and so its twins.
+    swing: float = TYPICAL_SWING  # The exact outputs' mean distance from `response.rest`.
+    spread: float = TYPICAL_SWING  # Their standard deviation over inputs.
 
     @property
     def signal(self) -> Floats:
         """The share of each output's contrast that survives."""
-        return np.asarray(self._gate_signal * (1 - self.misread.sum(axis=1)) ** self.slices)
+        readout = np.maximum(1 - self.misread.sum(axis=1), 0) ** self.slices
+        return np.asarray(np.exp(-self.response.contrast_per_fault * self.faults) * readout)
 
     def errors(self, shots: float, rows: int) -> dict[str, float]:
-        """The outputs' mean absolute error under each mitigation."""
-        response, gates, signal = self.response, self._gate_signal, self.signal
-        sigma = 0.5 / np.sqrt(shots) * self.shot_noise
-        bent = response.distortion * gates * -np.log(gates + 1e-300)
+        """The outputs' mean absolute error under each mitigation. Independent causes add in squares.
+
+        Undoing a loss of contrast magnifies shot noise, and whatever else is left, by as much.
+        """
+        lost = self.response.contrast_per_fault * self.faults
+        gates, signal = np.exp(-lost), self.signal
+        bent = self.response.distortion * lost**1.3
         offset = (self.misread[:, 0] - self.misread[:, 1]) / 2
-        readout = np.maximum(signal, 1e-9) / np.maximum(gates, 1e-9)
-        one = np.maximum(signal, 1e-9) ** (1 / self.slices)
+        scatter = _MEAN_ABSOLUTE * 0.5 / np.sqrt(shots) * self.shot_noise
+        readout = np.maximum(1 - self.misread.sum(axis=1), 1e-9)
+        contrast = np.maximum(signal ** (1 / self.slices), 1e-9)  # Of one circuit.
+
+        twin_share = np.sqrt(rows * self.tiles)  # In rows' worth of shots.
+        slope_error = 0.5 / np.sqrt(shots * twin_share) / max(TWIN_SPREAD * self.spread, 1e-9)
+        unclear = contrast.min() < CLEAR_CONTRAST * slope_error
         causes = {
-            "none": (response.swing * (1 - signal), offset, bent, sigma),
-            "readout": (response.swing * (1 - gates), bent, sigma / readout),
-            "twins": (bent / np.maximum(gates, 1e-9), sigma * np.sqrt(1 + 2 / np.sqrt(rows)) / one),
+            "none": (self.swing * (1 - signal), offset, bent * signal, scatter),
+            "readout": (self.swing * (1 - gates), bent * gates, scatter / readout),
+            "twins": (bent, scatter * np.sqrt(1 + 2 / twin_share) / contrast, 0.5 * unclear),
         }
         return {
-            name: float(np.sqrt(sum(np.square(c) for c in each)).mean() * 0.8)
+            name: float(np.minimum(np.sqrt(sum(map(np.square, each))), 0.5).mean())
             for name, each in causes.items()
         }
 
-    @property
-    def _gate_signal(self) -> Floats:
-        return np.asarray(np.exp(-self.response.contrast_per_fault * self.faults))
 
-
-def best_mitigation(errors: dict[str, float], *, readout: bool) -> str:
-    """The least predicted error. `readout` says whether the target has figures to correct with."""
-    return min((name for name in errors if readout or name != "readout"), key=errors.__getitem__)
+def best_mitigation(errors: dict[str, float], *, readout: bool = True) -> str:
+    """The simplest that no other clearly beats. `readout`: whether there are figures for that."""
+    best = "none"
+    for name in MITIGATIONS[2 - readout :]:
+        best = name if errors[name] < MITIGATION_GAIN * errors[best] else best
+    return best
 
 
 class Rates(NamedTuple):
