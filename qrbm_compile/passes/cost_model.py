@@ -27,7 +27,8 @@ TWIN_SPREAD = 1.5  # The standard deviation of the twins' answers, over that of 
 
 # These are choices, and were not fitted.
 TOLERABLE_ERROR = 0.04  # A third of the usual gap between a classifier's two largest outputs.
-MITIGATION_GAIN = 0.9  # A mitigation must promise this share of the error of a simpler one.
+TWINS_GAIN = 0.9  # Twins cost shots, so they must promise to leave this share of the error.
+READOUT_LOSS = 1.03  # Readout is corrected unless that magnifies the error by more than this.
 CLEAR_CONTRAST = 6.0  # Standard errors by which twins must show the contrast that they undo.
 PLANNED_SHOTS, PLANNED_ROWS = 1000, 100  # For each unit and row: the run that plans are made for.
 
@@ -99,11 +100,9 @@ class Forecast:
 
 
 def best_mitigation(errors: dict[str, float], *, readout: bool = True) -> str:
-    """The simplest that no other clearly beats. `readout`: whether there are figures for that."""
-    best = "none"
-    for name in MITIGATIONS[2 - readout :]:
-        best = name if errors[name] < MITIGATION_GAIN * errors[best] else best
-    return best
+    """The default. `readout` says whether the target has readout errors to correct with."""
+    free = "readout" if readout and errors["readout"] < READOUT_LOSS * errors["none"] else "none"
+    return "twins" if errors["twins"] < TWINS_GAIN * errors[free] else free
 
 
 class Rates(NamedTuple):

@@ -97,25 +97,24 @@ class Planner:
 
     def _best(self, kind: Kind, constructions: list[Construction], units: int) -> Stages:
         """The construction and number of copies with the least error for this many units."""
-        least, best = np.inf, self._stages(constructions[0])
+        least, best, fewest = np.inf, self._stages(constructions[0]), units + 1
         if self._joint and not kind.independent:  # Copies side by side would look independent.
             return best
         alone = best.budget
         for construction in constructions:
-            sets = units // construction.shape[1]
+            share = construction.shape[1]
+            sets = units // share
             most = min(sets, MAX_COPIES, self._budget.limit // construction.qubits)
-            if construction.qubits > self._budget.connected:
-                continue
-            # No unit that shares visibles has fewer faults than one alone, which spares routing.
-            hope = Forecast(construction.response, alone.reaching, alone.misread)
-            if _error(hope, units, -(-sets // most)) >= least:
-                continue
+            if share > 1:  # Routing is slow, so first see whether it could win at all.
+                fewer = construction.qubits <= self._budget.connected and -(-sets // most) < fewest
+                hope = Forecast(construction.response, alone.reaching * share**0.5, alone.misread)
+                if not fewer or _error(hope, units, -(-sets // most)) >= least:
+                    continue
             fit = len(self._stages(construction, most).copies)
             for count in sorted({even_share(sets, count) for count in range(1, fit + 1)}):
-                stages = self._stages(construction, count)
-                error = _error(stages.forecast, units, -(-sets // count))
-                if error < least:
-                    least, best = error, stages
+                stages, circuits = self._stages(construction, count), -(-sets // count)
+                if (error := _error(stages.forecast, units, circuits)) < least:
+                    least, best, fewest = error, stages, circuits
         return best
 
     def _stages(self, construction: Construction, count: int = 1) -> Stages:

@@ -23,13 +23,12 @@ def schedule(native: NativeTemplate) -> NativeTemplate:
             moment = free_from.get(wire, moment)
         elif isinstance(before := placed.get((wire, moment)), Pulse):
             gate = Pulse(gate.wires, merge(before.unitary, gate.unitary), before.slot)
+            if gate.unitary is IDENTITY:
+                del placed[wire, moment]
+                continue
         placed[wire, moment] = gate
-    kept = {
-        key: gate
-        for key, gate in placed.items()
-        if isinstance(gate, Entangler) or gate.unitary is not IDENTITY
-    }
-    return replace(native, gates=tuple(kept.values()), moments=tuple(at for _, at in kept))
+    gates, moments = tuple(placed.values()), tuple(moment for _, moment in placed)
+    return replace(native, gates=gates, moments=moments)
 
 
 def _latest_moments(native: NativeTemplate) -> list[int]:

@@ -82,6 +82,8 @@ class Stages:
     def native(self) -> NativeTemplate:
         """All copies end together, so that none waits for the measurement."""
         parts, slots = [copy.native for copy in self.copies], len(self.copies[0].logical.slots)
+        if len(parts) == 1:
+            return parts[0]
         end = max(max(part.moments) for part in parts)
         gates = (
             Pulse(gate.wires, gate.unitary, gate.slot + number * slots)
