@@ -10,21 +10,9 @@ from matplotlib.figure import Figure  # noqa: E402
 
 import qrbm_compile as qrbm  # noqa: E402
 from benchmarks import compare, studies  # noqa: E402
+from benchmarks.tables import number, table  # noqa: E402
 
 MEASURES = ["Two-qubit gates", "Two-qubit depth", "Compile time, ms"]
-
-
-def number(value):
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
-
-
-def table(title, rows, columns=None, cell=number):
-    rows = dict(rows)
-    columns = columns or list(next(iter(rows.values())))
-    print(f"\n### {title}\n\n| | {' | '.join(columns)} |\n|---{'|--:' * len(columns)}|")
-    for label, row in rows.items():
-        cells = (cell(row[column]) if column in row else "" for column in columns)
-        print(f"| {label} | {' | '.join(cells)} |", flush=True)
 
 
 def benchmark(name):

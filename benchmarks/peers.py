@@ -24,14 +24,14 @@ from qrbm_compile.passes.place import Usage, find_paths
 SEEDS = range(3)
 
 
-def with_qiskit(circuit, target):
+def with_qiskit(circuit, target, seeds=SEEDS):
     """Level 3, given the calibration, once for each seed."""
     source = qiskit.QuantumCircuit(len(circuit.all_qubits()), len(_measured(circuit)))
     for name, angles, wires in _instructions(circuit):
         getattr(source, name)(*angles, *wires)
     source.measure(_measured(circuit), source.clbits)
     chip = _qiskit_target(target)
-    for seed in SEEDS:
+    for seed in seeds:
         start = process_time()
         output = qiskit.transpile(source, target=chip, optimization_level=3, seed_transpiler=seed)
         seconds = process_time() - start

@@ -1,0 +1,192 @@
+"""How far trained classifiers' outputs err on the noisy virtual machine, at equal total shots.
+
+    python -m benchmarks.answers [TRAIN.npz TEST.npz]
+
+Without files, the gearbox is simulated. Every total includes the shots of mitigation.
+"""
+
+import sys
+import warnings
+from functools import cache
+from statistics import geometric_mean, median
+from time import process_time
+
+import cirq
+import numpy as np
+from sklearn.datasets import load_digits
+from sklearn.model_selection import train_test_split
+
+import qrbm_compile as qrbm
+from benchmarks import compare, peers
+from benchmarks.outputs import as_circuit, as_template
+from benchmarks.tables import table
+from qrbm_compile.runtime import RunWarning
+from qrbm_compile.runtime.density import distribution
+
+TARGETS = "willow_pink", "weber", "rainbow"
+TOTAL_SHOTS = 200_000  # For each row, over all its circuits.
+PEER_ROWS, PEER_TWINS = 12, 12  # Qiskit compiles each row anew, which is slow.
+
+
+@cache
+def trained(data, neuron="rotation"):
+    """A default classifier's network, with its test inputs and the numbers of their classes."""
+    if data == "digits":
+        train, test, y, labels = train_test_split(
+            *load_digits(return_X_y=True), test_size=300, random_state=0
+        )
+    else:
+        files = [(f["signals"], f["labels"]) for f in map(np.load, sys.argv[1:])]
+        (train, y), (test, labels) = files or (
+            qrbm.simulate_gearbox(count, seed=count) for count in (20, 30)
+        )
+        train, test = map(qrbm.BandEnergies(data).fit(train).transform, (train, test))
+    model = qrbm.QRBMClassifier(neuron=neuron).fit(train, y)
+    return model.network_, model.network_inputs(test), np.searchsorted(model.classes_, labels)
+
+
+def with_budget(program, X, total, mitigation=None, seed=0):
+    """Outputs from at most `total` shots for each row."""
+    shots = total // program.report().circuits
+    mitigation = mitigation or program.report(shots, len(X)).mitigation
+    shots = shots * total * len(X) // qrbm.plan(program, len(X), shots, mitigation=mitigation).shots
+    return qrbm.run(program, X, "qvm", shots, seed, mitigation=mitigation).probabilities
+
+
+def error(outputs, network, X):
+    return float(abs(outputs - network.probabilities(X)).mean())
+
+
+def qiskit_outputs(network, X, target, *, split):
+    """The noisy P(1) of Qiskit's circuits: of the whole textbook layer, or of one per unit.
+
+    Its orders and seeds are tried on the first row, and the best by estimated error runs all rows.
+    """
+    (layer,), noise = network.layers, target.noise_model()
+    units = np.arange(layer.shape[1])
+    columns = []
+    for own in units[:, None] if split else [units]:
+        piece = qrbm.RotationLayer(layer.weights[:, own], layer.bias[own])
+        program = qrbm.compile(piece, "ideal")
+
+        def attempt(x, order, seed, program=program):
+            textbook = peers.gate_orders(program.circuits(x, "textbook")[0])[order]
+            ((_, output),) = peers.with_qiskit(textbook, target, [seed])
+            return as_template(output, target)
+
+        tries = [(order, seed) for order in range(1 if split else 3) for seed in peers.SEEDS]
+        best = max(tries, key=lambda each: compare.signal(attempt(X[0], *each), target))
+        circuits = (as_circuit(attempt(x, *best), target) for x in X)
+        columns.append([noisy_marginals(circuit, noise) for circuit in circuits])
+    return np.hstack(columns)
+
+
+def noisy_marginals(circuit, noise):
+    """One unit at a time, which keeps fewer qubits alive in the simulation."""
+    (measurement,) = circuit[-1]
+    ends = (cirq.Circuit(cirq.measure(qubit, key="unit")) for qubit in measurement.qubits)
+    return [distribution(circuit[:-1] + end, noise)[0, 1] for end in ends]
+
+
+def against_qiskit(name, bands):
+    """Qiskit as users run it; with a circuit for each unit; and with that and a fitted line."""
+    target, rng = qrbm.load_target(name), np.random.default_rng(0)
+    for count in bands:
+        network, X, _ = trained(count)
+        X, units = X[:: len(X) // PEER_ROWS], network.sizes[-1]
+        candidates = rng.random((16 * PEER_TWINS, count))
+        spread = np.square(network.probabilities(candidates) - 0.5).sum(axis=1)
+        twins = candidates[spread.argsort()[-PEER_TWINS:]]
+
+        def sampled(chances, shots):
+            return rng.binomial(shots, np.clip(chances, 0, 1)) / shots
+
+        row = {}
+        try:
+            whole = qiskit_outputs(network, X, target, split=False)
+            row["Qiskit"] = error(sampled(whole, TOTAL_SHOTS), network, X)
+        except qrbm.QRBMError:  # Its circuit keeps too many qubits alive to be simulated.
+            pass
+        apart = qiskit_outputs(network, np.vstack([X, twins]), target, split=True)
+        data, known = np.split(sampled(apart, TOTAL_SHOTS // units), [len(X)])
+        answers = network.probabilities(twins)
+        slope, offset = np.transpose([np.polyfit(*pair, 1) for pair in zip(answers.T, known.T, strict=True)])
+        row["Qiskit, our split"] = error(data, network, X)
+        row["Qiskit, our split and twins"] = error(np.clip((data - offset) / slope, 0, 1), network, X)
+        for label, joint, mitigation in (
+            ("joint=True, readout", True, "readout"),
+            ("qrbm, no mitigation", False, "none"),
+            ("qrbm", False, None),
+        ):
+            program = qrbm.compile(network, target, joint=joint)
+            row[label] = error(with_budget(program, X, TOTAL_SHOTS, mitigation), network, X)
+        yield f"{count} bands", row
+
+
+def accuracy():
+    """At the default 1,000 shots a circuit, as a mean over 3 seeds of the simulator."""
+    for data in 16, 32, 64, "digits":
+        network, X, labels = trained(data)
+        row = {"Exact": 100 * np.mean(network.probabilities(X).argmax(axis=1) == labels)}
+        for name in TARGETS[:2]:
+            program = qrbm.compile(network, name)
+            runs = (qrbm.run(program, X, "qvm", seed=seed).probabilities for seed in range(3))
+            row[name] = 100 * np.mean([run.argmax(axis=1) == labels for run in runs])
+        yield data if data == "digits" else f"{data} bands", row
+
+
+def mitigation():
+    """Each mitigation at 1,000 shots a circuit, the default's choice, and the report's forecast."""
+    for name in TARGETS:
+        for neuron in "rotation", "product":
+            for bands in 16, 32, 64:
+                network, X, _ = trained(bands, neuron)
+                program, row = qrbm.compile(network, name), {}
+                for choice in "none", "readout", "twins", None:
+                    try:
+                        outputs = qrbm.run(program, X, "qvm", mitigation=choice).probabilities
+                        row[choice or "default"] = error(outputs, network, X)
+                    except qrbm.QRBMError:  # Twins that show no contrast.
+                        pass
+                row["predicted"] = program.report(rows=len(X)).output_error
+                yield f"{name}, {neuron}, {bands} bands", row
+
+
+def compile_time():
+    """Milliseconds to all ready circuits of a row. Qiskit gets the joint textbook circuit."""
+    target = qrbm.load_target("willow_pink")
+    for bands in 16, 32, 64:
+        network, X, _ = trained(bands)
+        ours = []
+        for _ in range(5):
+            start = process_time()
+            qrbm.compile(network, target).circuits(X[0])
+            ours.append(process_time() - start)
+
+        def theirs(joint, network=network, x=X[0]):
+            textbooks = qrbm.compile(network, target, joint=joint).circuits(x, "textbook")
+            return sum(median(t for t, _ in peers.with_qiskit(c, target)) for c in textbooks)
+
+        times = {"qrbm": median(ours), "Qiskit": theirs(True), "Qiskit, our split": theirs(False)}
+        yield f"{bands} bands", {name: 1000 * seconds for name, seconds in times.items()}
+
+
+def main():
+    warnings.simplefilter("ignore", RunWarning)
+    for name, bands in ("willow_pink", (16, 32, 64)), ("weber", (8, 16)):
+        rows = dict(against_qiskit(name, bands))
+        columns = list(dict.fromkeys(column for row in rows.values() for column in row))
+        table(f"{name}: output error", rows, columns, "{:.4f}".format)
+        ratios = {
+            column: geometric_mean(r[column] / r["qrbm"] for r in rows.values() if column in r)
+            for column in columns
+        }
+        table(f"{name}: their error over ours", {"Geometric mean": ratios}, cell="{:.1f}×".format)
+    table("Accuracy, %", accuracy(), cell="{:.1f}".format)
+    columns = ["none", "readout", "twins", "default", "predicted"]
+    table("Mitigation: output error", mitigation(), columns, "{:.3f}".format)
+    table("Compile time, ms", compile_time())
+
+
+if __name__ == "__main__":
+    main()
