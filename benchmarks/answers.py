@@ -110,9 +110,13 @@ def against_qiskit(name, bands):
         apart = qiskit_outputs(network, np.vstack([X, twins]), target, split=True)
         data, known = np.split(sampled(apart, TOTAL_SHOTS // units), [len(X)])
         answers = network.probabilities(twins)
-        slope, offset = np.transpose([np.polyfit(*pair, 1) for pair in zip(answers.T, known.T, strict=True)])
+        slope, offset = np.transpose(
+            [np.polyfit(*pair, 1) for pair in zip(answers.T, known.T, strict=True)]
+        )
         row["Qiskit, our split"] = error(data, network, X)
-        row["Qiskit, our split and twins"] = error(np.clip((data - offset) / slope, 0, 1), network, X)
+        row["Qiskit, our split and twins"] = error(
+            np.clip((data - offset) / slope, 0, 1), network, X
+        )
         for label, joint, mitigation in (
             ("joint=True, readout", True, "readout"),
             ("qrbm, no mitigation", False, "none"),

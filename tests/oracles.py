@@ -55,6 +55,17 @@ def random_machine(n, m, seed=0, spread=1.0):
     return BoltzmannMachine(*(rng.normal(0, spread, shape) for shape in ((n, m), n, m)))
 
 
+def masked(layer, mask):
+    if layer.kind == "rotation":
+        return RotationLayer(layer.weights, layer.bias, mask)
+    return ProductLayer(layer.angles, layer.scale, mask)
+
+
+def sparse(make, n, m, fan_in, seed=0):
+    ranks = np.random.default_rng(seed).random((n, m)).argsort(axis=0)
+    return masked(make(n, m, seed), ranks < fan_in)
+
+
 def two_qubit_gates(circuit):
     return sum(len(operation.qubits) == 2 for operation in circuit[:-1].all_operations())
 

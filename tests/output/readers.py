@@ -53,7 +53,8 @@ def ready_circuits(folder, x=None):
         else:
             for line in map(json.loads, path.read_text().splitlines()):
                 tile = tiles[name, line["tile"]]
-                values = _filled(templates[name], line, x[slice(*tile["inputs"])])
+                own = x[tile["input_list"]] if "input_list" in tile else x[slice(*tile["inputs"])]
+                values = _filled(templates[name], line, own)
                 yield tile, 0, cirq.resolve_parameters(symbolic, values)
 
 

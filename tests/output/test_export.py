@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 
 import cirq
 import numpy as np
@@ -9,14 +11,17 @@ from qrbm_compile.output import export as module
 from qrbm_compile.output.export import export
 from tests.oracles import (
     exact_distribution,
+    masked,
     measured_distribution,
     random_machine,
     random_product,
     random_rotation,
+    sparse,
     states,
 )
 from tests.output.readers import read_manifest, ready_circuits
 
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 X = np.random.default_rng(0).random((3, 5))
 
 
@@ -53,6 +58,39 @@ def test_tiles_combine_as_the_manifest_says(make, format, tmp_path, monkeypatch)
     assert outputs(tmp_path / "rows", 1) == pytest.approx(exact(layer, X), abs=1e-6)
     export(program, tmp_path / "bare", format=format)
     assert outputs(tmp_path / "bare", 1, X[0]) == pytest.approx(exact(layer, X[:1]), abs=1e-6)
+
+
+@pytest.mark.parametrize("make", [random_rotation, random_product])
+@pytest.mark.parametrize("stage", ["textbook", "native"])
+@pytest.mark.parametrize("joint", [True, False])
+def test_masked_and_separate_units_are_exported(make, stage, joint, tmp_path):
+    ragged = masked(make(5, 2), np.array([[0, 1, 1, 0, 1], [0] * 5], dtype=bool).T)
+    for number, layer in enumerate([make(5, 2), sparse(make, 5, 3, 2), ragged]):
+        program, folder = qrbm.compile(layer, max_qubits=6, joint=joint), tmp_path / str(number)
+        export(program, folder, stage=stage)
+        assert outputs(folder, 1, X[0]) == pytest.approx(exact(layer, X[:1]), abs=1e-6)
+        assert read_manifest(folder)["joint"] is joint
+
+
+@pytest.mark.parametrize("format", ["cirq", "qasm", "proto"])
+def test_every_frame_is_exported_as_a_tile(format, tmp_path):
+    program = qrbm.compile(layer := random_rotation(5, 2), max_qubits=6, joint=False)
+    export(program, tmp_path, X[:2], format=format, frames=True)
+    circuits = list(ready_circuits(tmp_path))
+    assert [tile["frame"] for tile, row, _ in circuits if row == 0] == [0, 1, 2, 3] * 2
+    assert len({repr(circuit) for _, _, circuit in circuits}) == 16
+    for tile, row, circuit in circuits:
+        expected = exact(layer, X)[row, int(tile["bits"][0][1:])]
+        assert measured_distribution(circuit)[1] == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_released_folder_reads_by_its_manifest_and_can_be_replaced(version, program, tmp_path):
+    shutil.copytree(FIXTURES / f"compile_format_{version}", folder := tmp_path / "old")
+    layer = qrbm.RotationLayer([[0.9], [0.3]], [0.1])
+    assert outputs(folder, 1, X[0, :2]) == pytest.approx(exact(layer, X[:1, :2]), abs=1e-6)
+    export(program, folder, overwrite=True)
+    assert read_manifest(folder)["layers"][0]["shape"] == [5, 2]
 
 
 def test_later_layers_are_marked_as_fed_by_exact_evaluation(tmp_path):

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import qrbm_compile as qrbm
-from tests.oracles import random_machine, random_product, random_rotation
+from tests.oracles import random_machine, random_product, random_rotation, sparse
 
 STAGES = "textbook", "logical", "routed", "native"
 
@@ -117,6 +117,26 @@ def test_warnings():
     assert "no signal" in noise
     assert "allows about 40 µs" in qrbm.compile(random_machine(8, 7)).report().warnings[-1]
     assert qrbm.compile(random_machine(8, 7), "ideal").report().warnings == ()
+
+
+def test_a_warning_names_what_would_help():
+    layer = random_rotation(64, 4, spread=0.2)
+    (joint,) = qrbm.compile(layer).report().warnings
+    assert "joint=False" in joint
+    assert qrbm.compile(layer, joint=False).report().warnings == ()
+    (wide,) = qrbm.compile(random_rotation(200, 4, spread=0.1), joint=False).report().warnings
+    assert "fan_in=32" in wide
+
+
+def test_a_sparse_report_counts_what_is_in_use():
+    last = sparse(random_product, 40, 1, 3)
+    network = qrbm.Network([sparse(random_rotation, 30, 40, 5), last], joint=False)
+    report = qrbm.compile(network).report()
+    assert [(each["units"], each["weights"]) for each in report.to_dict()["layers"]] == [
+        (3, 15),
+        (1, 3),
+    ]
+    assert "3 units and 15 weights" in str(report) and "joint=False" in str(report)
 
 
 def test_a_boltzmann_report_gives_the_bound_and_the_classical_part():

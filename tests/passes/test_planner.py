@@ -13,10 +13,12 @@ from qrbm_compile.runtime.density import distribution
 from tests.oracles import (
     assert_fits,
     exact_distribution,
+    masked,
     measured_distribution,
     random_machine,
     random_product,
     random_rotation,
+    sparse,
     states,
     two_qubit_gates,
 )
@@ -28,17 +30,6 @@ TARGETS = [
 ]
 makers = st.sampled_from([random_rotation, random_product])
 seeds = st.integers(0, 1000)
-
-
-def masked(layer, mask):
-    if layer.kind == "rotation":
-        return qrbm.RotationLayer(layer.weights, layer.bias, mask)
-    return qrbm.ProductLayer(layer.angles, layer.scale, mask)
-
-
-def sparse(make, n, m, fan_in, seed=0):
-    ranks = np.random.default_rng(seed).random((n, m)).argsort(axis=0)
-    return masked(make(n, m, seed), ranks < fan_in)
 
 
 def outputs(layer, x, stage, frame=0):
