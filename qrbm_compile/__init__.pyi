@@ -1,5 +1,6 @@
 from .data.gearbox import simulate_gearbox as simulate_gearbox
 from .data.readers import read_data as read_data
+from .data.readers import read_data_for as read_data_for
 from .errors import QRBMError as QRBMError
 from .ir import BoltzmannMachine as BoltzmannMachine
 from .ir import Network as Network

@@ -24,6 +24,14 @@ ChannelOption = Annotated[
     str | None,
     Option("--channel", help="The column or variable of a recording: a name, or a number from 1."),
 ]
+LabelOption = Annotated[
+    str | None,
+    Option("--label", metavar="COLUMN", help="The column of classes: a name, or a number from 1."),
+]
+IgnoreOption = Annotated[
+    list[str] | None,
+    Option("--ignore", metavar="COLUMN", help="A column to leave out. Repeatable."),
+]
 ClippingOption = Annotated[
     bool,
     Option("--allow-clipping", help="Go on even if most of DATA lies outside the training range."),

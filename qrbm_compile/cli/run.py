@@ -31,7 +31,9 @@ from qrbm_compile.cli.options import (
     ClippingOption,
     DataArgument,
     ExcludeOption,
+    IgnoreOption,
     JsonOption,
+    LabelOption,
     MaxQubitsOption,
     ModelArgument,
     OverwriteOption,
@@ -79,6 +81,8 @@ def run(
     qubits: QubitsOption = None,
     exclude: ExcludeOption = None,
     channel: ChannelOption = None,
+    label: LabelOption = None,
+    ignore: IgnoreOption = None,
     allow_clipping: ClippingOption = False,
     workers: WorkersOption = None,
     seed: SeedOption = 0,
@@ -99,7 +103,7 @@ def run(
 
     from qrbm_compile.data.readers import read_data_for
     from qrbm_compile.ir import Network
-    from qrbm_compile.model.file import load
+    from qrbm_compile.model import class_numbers, load
     from qrbm_compile.runtime.result import Result
 
     engine = EngineOptions(project, processor, folder, timeout, max_in_flight, yes, dry_run)
@@ -113,9 +117,9 @@ def run(
 
         figures.check_picture_path(plot, overwrite=overwrite)
     with warnings_as_notes():
-        dataset = read_data_for(model, data, channel=channel)
+        dataset = read_data_for(model, data, channel=channel, label=label, ignore=ignore or ())
         X = dataset.inputs_for(model, allow_clipping=allow_clipping)
-        labels = dataset.class_numbers(model)
+        labels = class_numbers(dataset.labels, model.classes)
     compiling: dict[str, Any] = {
         "max_qubits": max_qubits,
         "qubits": qubits,

@@ -1,50 +1,39 @@
 """Reading DATA: an .npz file, a table, a recording, or a folder of recordings."""
 
 import warnings
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
+import pandas as pd
+import scipy
 
+from qrbm_compile.data import files
+from qrbm_compile.data.columns import examples
 from qrbm_compile.data.dataset import Dataset
-from qrbm_compile.data.recordings import (
-    DEFAULT_WINDOW,
-    MAX_CHANNELS,
-    MAX_VALUES,
-    Request,
-    check_size,
-    cut,
-    is_bookkeeping,
-    join,
-    pick_channel,
-    recording,
-)
-from qrbm_compile.data.table import Table
-from qrbm_compile.data.table_layout import LABELS
+from qrbm_compile.data.recordings import DEFAULT_WINDOW, MAX_CHANNELS, Request, cut, pick_channel
+from qrbm_compile.data.table import Table, parse
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import check_count
 from qrbm_compile.model import Model
-from qrbm_compile.model.recipe import MAX_WINDOW
-from qrbm_compile.support.archive import read_arrays
+from qrbm_compile.model.recipe import MAX_WINDOW, Column
+from qrbm_compile.support.archive import explained, read_array, read_arrays
 from qrbm_compile.support.files import PathLike
 from qrbm_compile.support.words import listing
 
-MAX_FILE_BYTES = 2**31
-RECORDING_SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".asc", ".mat")
-
-_TAGS = ("label", "recording")
-_NOTES = ("readme", "license", "licence", "notes")
+SUFFIXES = ".csv .tsv .txt .dat .data .asc .xlsx .arff .mat .wav .npy .zip"
 
 
 def read_data(
     path: PathLike,
     *,
     window: int | None = None,
-    channel: str | int | None = None,
+    channel: Column | None = None,
     signals: bool = False,
+    label: Column | None = None,
+    ignore: Column | Iterable[Column] = (),
 ) -> Dataset:
     """Read examples, with their labels if they have any. docs/formats.md describes the layouts.
 
@@ -53,178 +42,135 @@ def read_data(
         window: Cut the data into windows of this many samples. Recordings default to 2048.
         channel: The column or variable of a recording, by name or by number from 1.
         signals: Whether the values are known to be samples, so that a narrow table is a recording.
+        label, ignore: The column of classes and those to leave out, by name or by number from 1.
     """
     if window is not None:
-        window = check_count(window, "window", least=2, most=MAX_WINDOW)
-    return _read(Path(path), Request(window, signals=signals), channel)
+        check_count(window, "window", least=2, most=MAX_WINDOW)
+    request = Request(window=window, cut=True, signals=signals)
+    return _read(Path(path), request, channel, label, ignore)
 
 
-def read_data_for(model: Model, path: PathLike, *, channel: str | int | None = None) -> Dataset:
-    """Read new examples as the model's training data was read: same window, channel, columns."""
-    recipe = model.recipe
-    request = Request(recipe.window, recipe.channel, recipe.cut, recipe.columns or ())
-    return _read(Path(path), request, channel)
+def read_data_for(
+    model: Model, path: PathLike, *, channel: Any = None, label: Any = None, ignore: Any = ()
+) -> Dataset:
+    """Read new data as the model's was read. The options replace what the model remembers."""
+    request = Request(**vars(model.recipe), width=model.width, remembered=True)
+    return _read(Path(path), request, channel, label, ignore)
 
 
-def _read(path: Path, request: Request, channel: str | int | None) -> Dataset:
-    if channel is not None:
-        request = replace(request, channel=str(channel))
-    try:
+def _read(path: Path, request: Request, channel: Any, label: Any, ignore: Any) -> Dataset:
+    request = request if channel is None else replace(request, channel=channel)
+    if label is not None or np.size(ignore):
+        request = replace(request, label=label, ignore=ignore, remembered=False)
+    with explained(path, "a folder"):
         dataset = _read_folder(path, request) if path.is_dir() else _read_file(path, request)
-    except OSError as error:
-        raise QRBMError(f"{error.filename or path}: {error.strerror}.") from error
     if channel is not None and dataset.channel is None:
         raise QRBMError(f"{path} has one example per row, so there is no channel to pick.")
+    if (label is not None and not dataset.label) or (np.size(ignore) and not dataset.left_out):
+        raise QRBMError(f"{path} has no columns for --label or --ignore to name.")
     return dataset
 
 
-def _read_file(path: Path, request: Request) -> Dataset:
-    check_size(path, path.stat().st_size, MAX_FILE_BYTES, "bytes")
-    if not path.is_file():
-        raise QRBMError(f"{path} is not a regular file. Save the data to one first.")
-    if path.suffix.lower() == ".npy":
-        raise QRBMError(
-            f"{path} is a bare NumPy array. Save it as an .npz file, with "
-            "np.savez(path, signals=array, labels=labels), or features= for signals=."
-        )
-    reader = {".npz": _read_npz, ".mat": _read_mat}.get(path.suffix.lower(), _read_text)
-    return reader(path, request)
-
-
 def _read_folder(folder: Path, request: Request) -> Dataset:
-    request = Request(request.window or DEFAULT_WINDOW, request.channel, in_folder=True)
-    classes = _classes_by_file(folder)
-
-    def recordings() -> Iterable[Dataset]:
-        for file, label in classes.items():
-            part = _read_file(file, request)
-            rows, name = len(part.rows), file.relative_to(folder).as_posix()
-            labels = np.full(rows, label) if part.labels is None else part.labels
-            yield replace(part, labels=labels, recordings=np.full(rows, name))
-
-    return join(recordings(), folder)
+    request = replace(request, window=request.window or DEFAULT_WINDOW, cut=True, in_folder=True)
+    parts, picked, values = [], dict[str, None](), 0
+    for name, label in _classes_by_file(folder).items():
+        part = _read_file(folder / name, replace(request, columns=None))
+        files.check_size(folder, values := values + part.rows.size, files.MAX_VALUES, "values")
+        labels = np.full(len(part.rows), label) if part.labels is None else part.labels
+        parts.append((part.rows, labels, np.full(len(labels), name.as_posix())))
+        picked |= dict.fromkeys(part.picked)
+        request = replace(request, rate=request.rate or part.rate)  # The first sets it for all.
+    rows, labels, names = map(np.concatenate, zip(*parts, strict=True))
+    whole = replace(part, rows=rows, labels=labels, recordings=names, source=str(folder))
+    return replace(whole, picked=tuple(picked), rate=request.rate, columns=None)
 
 
 def _classes_by_file(folder: Path) -> dict[Path, str]:
     """A recording's class is the name of its subfolder or, without subfolders, its own."""
-
-    def visible(path: Path) -> bool:
-        return not any(part.startswith((".", "__")) for part in path.relative_to(folder).parts)
-
-    paths = sorted(filter(visible, folder.iterdir()))
-    subfolders = [path for path in paths if path.is_dir()]
-    paths += sorted(filter(visible, (path for sub in subfolders for path in sub.rglob("*"))))
-    files = [path for path in paths if not path.is_dir() and path.stem.lower() not in _NOTES]
-    kept = [file for file in files if file.suffix.lower() in RECORDING_SUFFIXES]
-    suffixes = ", ".join(RECORDING_SUFFIXES)
-    if skipped := sorted(file.relative_to(folder) for file in {*files} - {*kept}):
-        note = f"{folder}: skipped {listing(skipped, 3)}. Recordings end in {suffixes}."
+    found = [*folder.glob("*"), *folder.glob("*/**/*")]
+    names = sorted(path.relative_to(folder) for path in found if not path.is_dir())
+    bare = {n: files.bare_name(n) for n in names if not files.is_clutter(n.as_posix())}
+    kept = [name for name in bare if bare[name].suffix.lower() in SUFFIXES.split()]
+    if skipped := sorted(bare.keys() - kept):
+        note = f"{folder}: skipped {listing(skipped, 3)}. Recordings end in {SUFFIXES}."
         warnings.warn(note, stacklevel=1)
-    tops = {file: folder / file.relative_to(folder).parts[0] for file in kept}
-    loose = [file for file, top in tops.items() if file == top]
-    if 0 < len(loose) < len(kept):
-        raise QRBMError(
-            f"{folder} has recordings in subfolders and beside them, such as {loose[0].name}. "
-            "Use either one subfolder or one file per class."
-        )
-    if loose:
-        return {file: file.stem for file in loose}
-    if empty := sorted({*(subfolders or [folder])} - {*tops.values()}):
-        raise QRBMError(f"{empty[0]} holds no recordings ({suffixes}).")
-    return {file: top.name for file, top in tops.items()}
+    if loose := {name: bare[name].stem for name in kept if len(name.parts) == 1}:
+        if len(loose) < len(kept):
+            raise QRBMError(f"{folder} has recordings in subfolders and beside them: {min(loose)}.")
+        return loose
+    classes = {path.name for path in folder.glob("*/") if not files.is_clutter(path.name)} or {""}
+    if empty := classes - {name.parts[0] for name in kept}:
+        raise QRBMError(f"{folder / min(empty)} holds no recordings ({SUFFIXES}).")
+    return {name: name.parts[0] for name in kept}
 
 
-def _read_npz(path: Path, request: Request) -> Dataset:
-    found = read_arrays(path, max_bytes=MAX_FILE_BYTES)
+def _read_file(path: Path, request: Request) -> Dataset:
+    with files.unpacked(path) as (stream, suffix):
+        readers = {".npz": _read_npz, ".npy": _read_npy, ".mat": _read_mat, ".wav": _read_wav}
+        if suffix in readers:
+            dataset = readers[suffix](stream, path, request)
+        else:
+            dataset = examples(parse(files.lines(stream, suffix, path), path, request), request)
+    return cut(dataset, request) if request.window and request.cut and not dataset.cut else dataset
+
+
+def _read_npz(stream: IO[bytes], path: Path, request: Request) -> Dataset:
+    found = read_arrays(path, max_bytes=files.MAX_FILE_BYTES)
     arrays = {name.lower(): array for name, array in found.items()}
     kind = next((name for name in ("signals", "features") if name in arrays), None)
     if kind is None:
         holds = "a model" if "qrbm_model" in found else listing(found) or "no arrays"
         raise QRBMError(f"{path} has no array 'signals' or 'features'. It holds {holds}.")
     rows, labels = arrays[kind], arrays.get("labels", arrays.get("label"))
-    check_size(path, rows.size, MAX_VALUES, "values")
+    files.check_size(path, rows.size, files.MAX_VALUES, "values")
     if kind == "signals" and rows.ndim == 1 and labels is None:
-        return recording(rows, str(path), replace(request, channel=None))
-    dataset = Dataset(
-        rows, labels, arrays.get("recordings"), signals=kind == "signals", source=str(path)
-    )
-    return cut(dataset, request.window) if request.window and request.cut_rows else dataset
+        return _recording(rows, path, request)
+    names = arrays.get("recordings")
+    return Dataset(rows, labels, names, signals=kind == "signals", source=str(path))
 
 
-def _read_mat(path: Path, request: Request) -> Dataset:
-    from scipy.io import loadmat, whosmat
+def _read_npy(stream: IO[bytes], path: Path, request: Request) -> Dataset:
+    array = read_array(stream, path)
+    files.check_size(path, array.size, files.MAX_VALUES, "values")
+    if array.ndim == 1:
+        return _recording(array, path, request)
+    rows = Dataset(array, source=str(path)).rows
+    rows = rows.T if request.channel and len(rows) < rows.shape[1] else rows
+    return examples(Table(path, pd.DataFrame(rows, index=range(1, len(rows) + 1))), request)
 
-    try:
-        variables = {name: shape for name, shape, kind in whosmat(path) if _is_signal(shape, kind)}
-        channels = {
-            name if min(shape) == 1 else f"{name}:{column + 1}": (name, column)
-            for name, shape in variables.items()
-            for column in range(min(*shape, MAX_CHANNELS))
-        }
-        if not channels:
-            raise QRBMError(f"{path} has no numeric vector or matrix among its variables.")
-        picked = list(channels)[pick_channel(list(channels), request, path)]
-        name, column = channels[picked]
-        rows, columns = variables[name]
-        check_size(path, rows * columns, MAX_VALUES, "values")
-        values = loadmat(path, variable_names=[name])[name]
-    except QRBMError:
-        raise
-    except NotImplementedError:
-        raise QRBMError(f"{path} is a MATLAB 7.3 file. Save it with the option -v7.") from None
-    except Exception as error:  # SciPy has many for a bad byte.
-        raise QRBMError(f"{path} is damaged or is not a MATLAB file ({error}).") from error
+
+def _read_wav(stream: IO[bytes], path: Path, request: Request) -> Dataset:
+    rate, samples = scipy.io.wavfile.read(stream)
+    if request.rate not in (None, rate):
+        raise QRBMError(f"{path} is sampled at {rate:,} Hz, not {request.rate:,}. Resample it.")
+    files.check_size(path, samples.size, files.MAX_VALUES, "values")
+    channels = np.atleast_2d(samples.T)
+    samples = channels[pick_channel([str(n + 1) for n in range(len(channels))], request, path)]
+    if samples.dtype.kind != "f":  # Full scale is ±1 at any depth. Only 8 bits are unsigned.
+        samples = samples / 2.0 ** (8 * samples.itemsize - 1) - (samples.dtype.kind == "u")
+    return _recording(samples, path, request, channel=request.channel, rate=rate)
+
+
+def _read_mat(stream: IO[bytes], path: Path, request: Request) -> Dataset:
+    if (version := scipy.io.matlab.matfile_version(stream)[0]) == 2:
+        raise QRBMError(f"{path} is a MATLAB 7.3 file. Save it with the option -v7.")
+    channels = {
+        name if min(shape) == 1 else f"{name}:{column + 1}": (part, name, shape, column)
+        for title, part in (scipy.io.matlab.varmats_from_mat(stream) if version else [(4, stream)])
+        if title not in ("None", "")  # An object, which whosmat fails on, or the objects' contents.
+        for name, shape, kind in scipy.io.whosmat(part)
+        if (kind in ("double", "single") or "int" in kind) and len(shape) == 2 and max(shape) > 1
+        for column in range(min(*shape, MAX_CHANNELS))
+    }
+    picked = list(channels)[pick_channel(list(channels), request, path)]
+    part, name, (rows, columns), column = channels[picked]
+    files.check_size(path, rows * columns, files.MAX_VALUES, "values")
+    values = scipy.io.loadmat(part, variable_names=[name])[name]
     samples = values[:, column] if rows >= columns else values[column]
-    return replace(recording(samples, str(path), request), picked=(picked,))
+    return _recording(samples, path, request, channel=request.channel, picked=(picked,))
 
 
-def _is_signal(shape: tuple[int, ...], kind: str) -> bool:
-    numeric = kind in ("double", "single") or "int" in kind
-    return numeric and len(shape) == 2 and max(shape) > 1
-
-
-def _read_text(path: Path, request: Request) -> Dataset:
-    table = Table.open(path, request.columns)
-    names = table.layout.names or tuple(f"column {n + 1}" for n in range(table.layout.width))
-    keys = ["label" if key in LABELS else key for key in map(str.casefold, names)]
-    tags = {tag: keys.index(tag) for tag in _TAGS if tag in keys}
-    untagged = [n for n, key in enumerate(keys) if key not in tags]
-    needed = {name.casefold() for name in request.columns}
-    if needed and needed <= set(keys):
-        values = [n for n, key in enumerate(keys) if key in needed]
-    else:
-        values = [n for n in untagged if not is_bookkeeping(names[n])]
-    if not values and request.channel is None:
-        raise QRBMError(
-            f"{path} has no column of values, only {listing(names)}. Rename one that holds values."
-        )
-
-    is_recording = request.means_channels(len(values))
-    if is_recording:
-        values = [untagged[pick_channel([names[n] for n in untagged], request, path)]]
-    by_name = [*tags.values(), *([] if is_recording else values)]
-    counts = Counter(keys)
-    if repeated := [names[n] for n in by_name if counts[keys[n]] > 1]:
-        raise QRBMError(f"{path} has more than one column named {repeated[0]!r}.")
-
-    cells = table.read(values, list(tags.values()))
-    labels, recordings = map(dict(zip(tags, cells.texts, strict=True)).get, _TAGS)
-    columns = tuple(names[n] for n in values) if table.layout.names else None
-    dataset = Dataset(cells.numbers, labels, recordings, columns, source=str(path))
-    if is_recording:
-        windows = join(_stretches(dataset, cells.lines, request), path)
-        return replace(windows, picked=(names[values[0]],))
-    left_out = tuple(names[n] or f"column {n + 1}" for n in sorted({*untagged} - {*values}))
-    dataset = replace(dataset, left_out=left_out)
-    return cut(dataset, request.window) if request.window and request.cut_rows else dataset
-
-
-def _stretches(samples: Dataset, lines: Sequence[int], request: Request) -> Iterable[Dataset]:
-    """In a column of samples, each stretch with one label and recording name is a recording."""
-    tags = [tag for tag in (samples.labels, samples.recordings) if tag is not None]
-    changes = np.flatnonzero(np.any([tag[1:] != tag[:-1] for tag in tags], axis=0)) + 1
-    for start, stop in pairwise([0, *changes, len(samples.rows)]):
-        source = samples.source + (f", lines {lines[start]} to {lines[stop - 1]}" if tags else "")
-        label = None if samples.labels is None else samples.labels[start]
-        name = None if samples.recordings is None else samples.recordings[start]
-        yield recording(samples.rows[start:stop, 0], source, request, label=label, name=name)
+def _recording(samples: Any, path: Path, request: Request, **known: Any) -> Dataset:
+    name = np.array([path.name])
+    return cut(Dataset(samples[None], None, name, signals=True, source=str(path), **known), request)

@@ -1,42 +1,39 @@
 """From long recordings to examples: picking a channel, and cutting it into windows."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from qrbm_compile.data.dataset import Dataset
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.ir.arrays import Floats, real_array
+from qrbm_compile.model import Recipe
 from qrbm_compile.support.words import counted, listing
 
 DEFAULT_WINDOW = 2048
-MAX_VALUES = 2**28
 MAX_CHANNELS = 64  # In a wider table, samples run along the rows.
 SHORTEST_ROW = 32  # A narrower table's rows are windows only if the user says so.
 
-_INDEX = re.compile(
+_INDEX = (
     r"|unnamed: [\d.]+|level_0|(.*[\W_])?id"
-    r"|row|((sample|row|record)[\W_]?)?(id|idx|index|no\.?|nr\.?|number)",
-    re.IGNORECASE,
+    r"|row|((sample|row|record)[\W_]?)?(id|idx|index|no\.?|nr\.?|number)"
 )
-_CLOCK = re.compile(
-    r"sample|(t|date|(date[\W_]?)?time([\W_]?stamp)?)([\W_]+([mµun]?s|sec|seconds|utc)\W*)?",
-    re.IGNORECASE,
-)
+_CLOCK = r"sample|(t|date|(date[\W_]?)?time([\W_]?stamp)?)([\W_]+([mµun]?s|sec|seconds|utc)\W*)?"
+# An index or a clock gives the class away in a sorted file.
+is_bookkeeping = re.compile(f"(?i){_INDEX}|{_CLOCK}").fullmatch
 
 
-@dataclass(frozen=True)
-class Request:
+@dataclass(frozen=True, kw_only=True)
+class Request(Recipe):
     """What the user, or a trained model, says about the data that is to be read."""
 
-    window: int | None = None
-    channel: str | None = None
-    cut_rows: bool = True
-    columns: tuple[str, ...] = ()
+    width: int = 0  # Of the model's rows. 0 means that the data is for training.
+    remembered: bool = False  # Whether `label` and `ignore` are the model's, and may be absent.
     in_folder: bool = False
     signals: bool = False
 
@@ -46,18 +43,13 @@ class Request:
         return (narrow or self.in_folder or self.channel is not None) and columns <= MAX_CHANNELS
 
 
-def is_bookkeeping(name: str) -> bool:
-    """Whether this names an index or a clock, which gives the class away in a sorted file."""
-    return bool(_INDEX.fullmatch(name) or _CLOCK.fullmatch(name))
-
-
 def pick_channel(names: Sequence[str], request: Request, path: Path) -> int:
     """Match a whole name, or a number from 1, or a part of a name, as DE is of X118_DE_time."""
     channels = [n for n, name in enumerate(names) if not is_bookkeeping(name)]
     offered = listing([names[n] for n in channels])
     choices = f"Its channels are {offered}: pick one by name, or by number from 1."
     if not channels:
-        choices = "It has only indices, clocks and labels. Rename one that holds samples."
+        choices = "It has none: a channel is a series of numbers, and no index, clock or label."
     if request.channel is None:
         if len(channels) == 1:
             return channels[0]
@@ -66,7 +58,7 @@ def pick_channel(names: Sequence[str], request: Request, path: Path) -> int:
         raise QRBMError(f"{path} needs a channel (--channel). {choices}")
     wanted = request.channel.strip().casefold()
     keys = [name.casefold() for name in names]
-    matches = [n for n, key in enumerate(keys) if key == wanted and not _INDEX.fullmatch(key)]
+    matches = [n for n, key in enumerate(keys) if key == wanted and not re.fullmatch(_INDEX, key)]
     if not matches and wanted.isdecimal():
         matches = [n for number, n in enumerate(channels, start=1) if str(number) == wanted]
     elif not matches:
@@ -78,62 +70,28 @@ def pick_channel(names: Sequence[str], request: Request, path: Path) -> int:
     return matches[0]
 
 
-def recording(
-    samples: Floats,
-    source: str,
-    request: Request,
-    *,
-    label: str | None = None,
-    name: str | None = None,
-) -> Dataset:
-    """The windows of one channel."""
-    rows = real_array(samples, f"{source}: the samples")[None]
-    labels = None if label is None else np.array([label])
-    whole = Dataset(
-        rows, labels, np.array([name or source]), channel=request.channel, source=source
-    )
-    return cut(whole, request.window or DEFAULT_WINDOW)
+def cut(dataset: Dataset, request: Request, lines: Any = None) -> Dataset:
+    """Cut each recording into windows that do not overlap, and drop what is left over.
 
-
-def cut(dataset: Dataset, window: int) -> Dataset:
-    """Cut each row into windows that do not overlap, and drop what is left over."""
-    rows, samples = dataset.rows.shape
-    each = samples // window
-    if not each:
-        raise QRBMError(
-            f"{dataset.source}: a recording of {counted(samples, 'sample')} is shorter "
-            f"than a window of {window}."
-        )
-    recordings = dataset.recordings
-    if recordings is None and each > 1:
-        recordings = np.array([f"row {number + 1}" for number in range(rows)])
+    A recording is a row. In a column of samples on `lines`, it is a stretch of one label and name.
+    """
+    window, (rows, width) = request.window or DEFAULT_WINDOW, dataset.rows.shape
+    tags = {key: tag for key in ("labels", "recordings") if (tag := vars(dataset)[key]) is not None}
+    changes = np.any([tag[1:] != tag[:-1] for tag in tags.values()], axis=0)
+    edges = np.arange(rows + 1) if lines is None else np.r_[0, np.flatnonzero(changes) + 1, rows]
+    lengths = np.diff(edges) * width
+    for n in np.flatnonzero(lengths < window)[:1]:
+        place = "" if lines is None else f", lines {lines[edges[n]]} to {lines[edges[n + 1] - 1]}"
+        short = f"a recording of {counted(lengths[n], 'sample')} is shorter than a window"
+        raise QRBMError(f"{dataset.source}{place}: {short} of {window}.")
+    starts = np.hstack([np.arange(a, b - window + 1, window) for a, b in pairwise(edges * width)])
+    if len(starts) >= len(edges) or lines is not None:
+        tags.setdefault("recordings", np.searchsorted(edges, np.arange(rows), side="right"))
     return replace(
         dataset,
-        rows=dataset.rows[:, : each * window].reshape(-1, window),
-        labels=None if dataset.labels is None else dataset.labels.repeat(each),
-        recordings=None if recordings is None else recordings.repeat(each),
-        columns=dataset.columns if samples == window else None,
+        rows=sliding_window_view(dataset.rows.ravel(), window)[starts],
+        **{key: tag[starts // width] for key, tag in tags.items()},
+        columns=dataset.columns if width == window else None,
         signals=True,
         cut=True,
     )
-
-
-def join(parts: Iterable[Dataset], path: Path) -> Dataset:
-    """The windows of several recordings, as one dataset."""
-    kept, values = [], 0
-    for part in parts:
-        kept.append(part)
-        values += part.rows.size
-        check_size(path, values, MAX_VALUES, "values")
-    joined: dict[str, Any] = {
-        field: np.concatenate([getattr(part, field) for part in kept])
-        for field in ("rows", "labels", "recordings")
-        if getattr(kept[0], field) is not None
-    }
-    picked = tuple(dict.fromkeys(name for part in kept for name in part.picked))
-    return replace(kept[0], **joined, picked=picked, columns=None, source=str(path))
-
-
-def check_size(path: Path, size: int, limit: int, unit: str) -> None:
-    if size > limit:
-        raise QRBMError(f"{path} holds more than the limit of {limit:,} {unit}. Use a part of it.")

@@ -1,204 +1,153 @@
-"""Reading columns of a delimited text file. NumPy parses, and we name the place of a fault."""
+"""A table's cells, which pandas parses, and the line that each row stands on, for messages."""
 
-import csv
+import io
 import re
-from array import array
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import count, groupby, islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from qrbm_compile.data.dataset import Names
-from qrbm_compile.data.table_layout import BLANK, PADDING, Layout, find_layout, is_number, split
+from qrbm_compile.data import files, layout
+from qrbm_compile.data.layout import GAPS, NUMBER_GAPS, PADDING, is_number
+from qrbm_compile.data.recordings import Request
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats
+from qrbm_compile.model.labels import NO_LABEL
 from qrbm_compile.support.words import counted
 
 MAX_NAME_LENGTH = 200
 
-_Converters = dict[int | str, Callable[[str], float]]
 _HEAD_CHARACTERS = 2**15
-_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_BLANK = PADDING + '"'
+_has_thousands = re.compile(r"[-+−]?\d+([.,'\s]\d{3})*([.,]\d+)?").fullmatch
 
 
-@dataclass(frozen=True)
-class Cells:
-    """Some columns of a table, with the line that each row stands on."""
-
-    numbers: Floats
-    texts: list[Names | None]  # None for a column that is empty throughout.
-    lines: Sequence[int]
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Table:
-    """A text file whose layout is known, and whose columns have not been read yet."""
+    """Cells in columns 0, 1, 2…, indexed by their line. A gap is NaN."""
 
     path: Path
-    layout: Layout
+    cells: pd.DataFrame
+    names: tuple[str, ...] | None = None
+    decimal: str = "."
 
-    @classmethod
-    def open(cls, path: Path, known_names: Collection[str] = ()) -> "Table":
-        with _text(path) as file:
-            head = [*file.readlines(_HEAD_CHARACTERS), *islice(file, 5)]
-            try:
-                layout = find_layout(head, known_names)
-            except QRBMError as error:
-                raise QRBMError(f"{path}: {error}") from None
-        if layout is None:
-            where = f" in its first {len(head)} lines" if len(head) > 5 else ""
-            raise QRBMError(f"{path} has no rows of numbers{where}.")
-        return cls(path, layout)
+    def holds_text(self, column: int) -> bool:
+        """Whether the column is empty or mostly words. A few words among numbers are faults."""
+        sample = self.cells[column].dropna().iloc[:: 1 + len(self.cells) // 1000]
+        cells = [cell for cell in sample.astype(str).str.strip() if cell not in NUMBER_GAPS]
+        return 2 * sum(bool(is_number(c) or _has_thousands(c)) for c in cells) < max(1, len(cells))
 
-    def read(self, numbers: Sequence[int], texts: Sequence[int] = ()) -> Cells:
-        """Read the columns with these indices. Every row must be whole, and every number finite."""
-        codes: dict[int, dict[str, int]] = {
-            column: defaultdict(count().__next__) for column in texts
-        }
-        converters: _Converters = {column: code_of.__getitem__ for column, code_of in codes.items()}
-        if self._has_decimal_commas():
-            converters |= dict.fromkeys(numbers, _comma_float)
-        wanted = sorted([*numbers, *texts])
-        lines = array("q")
+    def numbers(self, columns: list[int]) -> Floats:
+        """These columns as finite numbers, with NaN for a gap."""
+        cells = self.cells[columns]
+        for column in cells.select_dtypes(exclude="number"):
+            cells[column] = self.convert(column, self._number)
+        values = np.asarray(cells, dtype=np.float64)
+        for row, place in np.argwhere(np.isinf(values))[:1]:
+            raise self.fault(row, columns[place], "the number is not finite")
+        return values
+
+    def fault(self, row: Any, column: int, what: str) -> QRBMError:
+        name = repr(self.names[column]) if self.names else column + 1
+        return QRBMError(f"{self.path}, line {self.cells.index[row]}, column {name}: {what}.")
+
+    def convert(self, column: int, convert: Callable[[Any], object]) -> Any:
+        """Convert each cell. A ValueError gets the place of its cell."""
+        codes, written = pd.factorize(self.cells[column], use_na_sentinel=False)
+        converted: list[object] = []
         try:
-            values = self._parse(wanted, converters, lines)
-        except QRBMError:
-            raise
-        except ValueError:
-            raise self._fault(lines[-1], numbers, texts) from None
-        if len(values) < len(lines):  # A quoted cell ran on into the next line.
-            unclosed = (number for number, line in self._lines() if line.count('"') % 2)
-            raise QRBMError(f"{self.path}, line {next(unclosed, lines[0])}: a quote is not closed.")
-        finite = np.isfinite(values).all(axis=1)
-        if not finite.all():
-            raise self._fault(lines[int(finite.argmin())], numbers)
-        columns = [
-            self._texts(column, list(codes[column]), values[:, wanted.index(column)], lines)
-            for column in texts
-        ]
-        if list(numbers) != wanted:
-            values = values.take(np.searchsorted(wanted, numbers), axis=1)
-        return Cells(values, columns, lines)
+            converted.extend(map(convert, written))
+        except ValueError as error:
+            raise self.fault(np.argmax(codes == len(converted)), column, str(error)) from None
+        return np.array(converted)[codes]
 
-    def _lines(self) -> Iterator[tuple[int, str]]:
-        """The lines of data with their numbers, which count from 1."""
-        with _text(self.path) as file:
-            for number, line in islice(enumerate(file, start=1), self.layout.start, None):
-                if line.strip(BLANK):
-                    yield number, line
-
-    def _parse(self, wanted: list[int], converters: _Converters, seen: "array[int]") -> Floats:
-        """NumPy takes one line at a time, so if it fails, the last line `seen` is at fault."""
-        last_may_be_empty = not any(self.layout.numeric[self.layout.width - 1 :])
-
-        def feed() -> Iterator[str]:
-            for number, line in self._lines():
-                seen.append(number)
-                yield line if last_may_be_empty and self._is_whole(line) else line.rstrip(PADDING)
-
-        # Other columns are read as empty strings: `usecols` would let ragged rows through.
-        fields: list[tuple[Any, ...]] = []
-        for used, run in groupby(range(self.layout.width), key=set(wanted).__contains__):
-            length = len(list(run))
-            fields += [("", "f8", (length,))] if used else [("", "U0")] * length
-        records = np.loadtxt(
-            feed(),
-            dtype=np.dtype(fields),
-            delimiter=self.layout.separator,
-            converters=converters or None,
-            comments=None,
-            quotechar='"',
-            ndmin=1,
-        )
-        return np.asarray(records.view(np.float64).reshape(len(records), len(wanted)))
-
-    def _is_whole(self, line: str) -> bool:
-        """Whether separators at the end of this line stand for empty cells, and are not padding."""
-        separator = self.layout.separator
-        return separator is not None and line.count(separator) == self.layout.width - 1
-
-    def _has_decimal_commas(self) -> bool:
-        numbers = self.layout.numbers
-        commas = [number for number in numbers if "," in number]
-        points = sum("." in number for number in numbers)
-        if self.layout.separator == ";":
-            return len(commas) >= points
-        if len(commas) > points and all(map(_MAYBE_THOUSANDS.fullmatch, commas)):
-            raise QRBMError(
-                f"{self.path}: the comma in {commas[0]!r} may mark decimals or thousands. "
-                "Save the file with decimal points and without thousands separators."
-            )
-        return len(commas) > points
-
-    def _texts(
-        self, column: int, written: list[str], codes: Floats, lines: Sequence[int]
-    ) -> Names | None:
-        names = [cell.strip() for cell in written]
-        if not any(names):
-            return None
-        for code, name in enumerate(names):
-            if not 0 < len(name) <= MAX_NAME_LENGTH:
-                fault = f"is longer than {MAX_NAME_LENGTH} characters" if name else "is empty"
-                line = lines[int(np.argmax(codes == code))]
-                raise QRBMError(f"{self._place(line, column)}: the cell {fault}.")
-        return np.array(names)[codes.astype(np.intp)]
-
-    def _fault(self, number: int, numbers: Sequence[int], texts: Sequence[int] = ()) -> QRBMError:
-        """Say what is wrong with this line."""
-        line = next(line for at, line in self._lines() if at == number)
-        cells, width = split(line, self.layout.separator), self.layout.width
-        if self._is_whole(line):
-            cells += [""] * (width - len(cells))
-        if len(cells) != width:
-            found = counted(len(cells), "cell")
-            return QRBMError(f"{self.path}, line {number}: the row has {found}, not {width}.")
-        mark, other_mark = ",." if self._has_decimal_commas() else ".,"
-        for column in (*numbers, *texts):
-            cell = cells[column]
-            if not cell:
-                fault = "the cell is empty"
-            elif column in texts:
-                continue
-            elif not is_number(cell):
-                fault = f"{cell[:40]!r} is not a number"
-                if not any(self.layout.numeric[column : column + 1]):
-                    fault += (
-                        ". If this column holds the classes, name it 'label' in a header. "
-                        "If not, delete it, or end its name in '_id' to have it left out"
-                    )
-            elif other_mark in cell:
-                fault = f"{cell!r} has {other_mark!r}, but the file's decimal mark is {mark!r}"
-            elif not np.isfinite(float(cell.replace(",", "."))):
-                fault = f"{cell!r} is not a finite number"
-            else:
-                continue
-            return QRBMError(f"{self._place(number, column)}: {fault}.")
-        if not cells[-1]:
-            return QRBMError(f"{self._place(number, width - 1)}: the cell is empty.")
-        return QRBMError(f"{self.path}, line {number}: cannot read {line.strip()[:80]!r}.")
-
-    def _place(self, line: int, column: int) -> str:
-        name = repr(self.layout.names[column]) if self.layout.names else column + 1
-        return f"{self.path}, line {line}, column {name}"
+    def _number(self, cell: str | float) -> float:
+        if not isinstance(cell, str) or (cell := cell.strip()) in NUMBER_GAPS:
+            return np.nan if isinstance(cell, str) else cell
+        if not is_number(cell) or {".", ","} - {self.decimal} & {*cell}:
+            mark = f" with the decimal mark {self.decimal!r}" if _has_thousands(cell) else ""
+            raise ValueError(f"{cell[:40]!r} is not a number{mark}")
+        return float(cell.replace(",", "."))
 
 
-def _comma_float(cell: str) -> float:
-    if "." in cell:
-        raise ValueError("Beside decimal commas, a point may mark thousands.")
-    return float(cell.replace(",", "."))
-
-
-@contextmanager
-def _text(path: Path) -> Iterator[TextIO]:
+def parse(text: Iterator[str], path: Path, request: Request) -> Table:
+    """Read the lines in blocks, so that memory holds little more than the numbers."""
+    rows, head, size = _rows(text, path), list[str](), 0
+    while size < _HEAD_CHARACTERS and (more := list(islice(rows, 6))):
+        head, size = head + more, size + sum(map(len, more)) + len(more)
+    filled = [index for index, line in enumerate(head) if line.strip(_BLANK)]
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            yield file
-    except (UnicodeDecodeError, csv.Error):
-        raise QRBMError(
-            f"{path} is not a table in UTF-8 text. In a spreadsheet, save it as 'CSV UTF-8'."
-        ) from None
+        found = layout.find_layout([head[index] for index in filled], request)
+    except QRBMError as error:
+        raise QRBMError(f"{path}: {error}.") from None
+    width, names = len(found.numeric), found.names or [""] * len(found.numeric)
+    # Labels stay as they are written, even "01".
+    tags = {*layout.LABELS, *layout.CLASS_NAMES, "recording", str(request.label).casefold()}
+    texts = [c for c in range(width) if tags & {names[c].casefold(), str(c + 1)}]
+    texts += [column for column in range(width) if not found.numeric[column]]
+    done, size = filled[found.start], 0
+    rows, frames = chain(head[done:], rows), list[pd.DataFrame]()
+    while block := list(islice(rows, max(512, 2**17 // width))):
+        try:
+            frame = pd.read_csv(
+                io.BytesIO("\n".join([line.rstrip(PADDING) for line in [*block, ""]]).encode()),
+                sep=found.separator or r"\s+",
+                decimal=found.decimal,
+                names=range(width),
+                dtype=dict.fromkeys(texts, object),
+                na_values=GAPS,
+                keep_default_na=False,
+                skipinitialspace=True,
+                skip_blank_lines=False,
+                low_memory=False,
+                # The exact parser differs only from the 14th digit on, and takes twice as long.
+                float_precision=None if frames else "round_trip",
+            )
+        except pd.errors.ParserError:
+            _blank_rows(block, range(len(block)), done, found, path)
+            raise
+        suspects = [0, *np.flatnonzero(frame[width - 1].isna()).tolist()]
+        blank, frame.index = _blank_rows(block, suspects, done, found, path), frame.index + done + 1
+        frames.append(frame.drop(blank) if blank else frame)
+        done, size = done + len(block), size + frames[-1].size
+        files.check_size(path, size, files.MAX_VALUES, "values")
+    return Table(path, pd.concat(frames), found.names, found.decimal)
+
+
+def _rows(lines: Iterator[str], path: Path) -> Iterator[str]:
+    """Each row on the line where it starts. Lines that continue a quoted cell become blank."""
+    for number, line in (numbered := enumerate(lines, start=1)):
+        if '"' in line and line.count('"') % 2 and re.search(r'(^|[\s,;|])"([^"]|"")*+$', line):
+            parts, quotes = [line], 1
+            while quotes % 2:
+                parts.append(next(numbered, (0, '"never closed'))[1])
+                quotes += parts[-1].count('"')
+            if not re.match(r'([^"]|"")*+"([\s,;|]|$)', parts[-1]):
+                raise QRBMError(f"{path}, line {number}: a quote is not closed.")
+            yield from ["".join(parts).replace("\n", " ")] + [""] * (len(parts) - 1)
+        else:
+            yield line
+
+
+def _blank_rows(block: list[str], rows: Any, done: int, found: layout.Layout, path: Path) -> Any:
+    """The lines of those `rows` that are blank. Refuses ragged ones, which pandas would fill up."""
+    separator, width, blank = found.separator, len(found.numeric), []
+    for number, line in ((done + row + 1, block[row]) for row in rows):
+        if not line.strip(_BLANK):
+            blank.append(number)
+        elif (cells := len(layout.split(line, separator))) != width:
+            padded = separator and line.count(separator) >= max(found.separators, width - 1)
+            if cells > width or not padded:
+                fault = f"the row has {counted(cells, 'cell')}, not {width}"
+                raise QRBMError(f"{path}, line {number}: {fault}.")
+    return blank
+
+
+def as_label(cell: object) -> str:
+    if len(text := str(cell).strip()) > MAX_NAME_LENGTH:
+        raise ValueError(f"the cell is longer than {MAX_NAME_LENGTH} characters")
+    return NO_LABEL if text in GAPS else text

@@ -1,8 +1,10 @@
 """From a Dataset to a Model, with an estimate of how well it does on rows that it has not seen."""
 
 import os
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from itertools import compress, count
 from typing import Any
 
 import numpy as np
@@ -10,12 +12,13 @@ from numpy.typing import NDArray
 
 from qrbm_compile.data.dataset import Dataset, Names
 from qrbm_compile.data.readers import read_data
-from qrbm_compile.data.recordings import SHORTEST_ROW
+from qrbm_compile.data.recordings import SHORTEST_ROW, is_bookkeeping
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats, check_count, scale_inputs
 from qrbm_compile.learn.contrastive import train_boltzmann
 from qrbm_compile.model import Model, Recipe, Scores
-from qrbm_compile.model.recipe import Features
+from qrbm_compile.model.labels import loosely
+from qrbm_compile.model.recipe import Column, Features
 from qrbm_compile.support.files import PathLike
 from qrbm_compile.support.words import counted, listing
 
@@ -66,6 +69,9 @@ def train(
     *,
     features: Features | None = None,
     bands: int | None = None,
+    label: Column | None = None,
+    ignore: Column | Iterable[Column] = (),
+    class_weight: Any = "balanced",
     holdout: float = 0.25,
     seed: int = 0,
     progress: Progress | None = None,
@@ -77,6 +83,9 @@ def train(
         dataset: From `read_data`, or a path for it to read.
         features: By default band energies for signals, and otherwise the rows as they are.
         bands: The number of band energies, 16 by default.
+        label, ignore: For `read_data`: the column of classes, and those to leave out.
+        class_weight: By default rare classes count as much as common ones. None counts every row
+            alike, and a dict gives each class's weight.
         holdout: The share of each class to test on; 0 skips the test, and so half the work.
         seed: Decides the split and the starting weights.
         progress: Called with (done, total).
@@ -93,9 +102,12 @@ def train(
             f"train has no option {unknown[0]!r}. Beside its own it takes those of "
             f"QRBMClassifier: {', '.join(known)}."
         )
-    dataset = _dataset(dataset, features, bands)
+    dataset = _dataset(dataset, features, bands, label, ignore)
     classes, labels = _classes(dataset)
     recipe = _recipe(dataset, features, bands)
+    if isinstance(class_weight, dict):
+        class_weight = _by_class_number(class_weight, classes)
+    options = {"random_state": seed, "class_weight": class_weight, **options}
     X = recipe.extract(dataset.rows)
     held, split = hold_out(labels, dataset.recordings, holdout, seed)
     fits = 1 + int(held.any())
@@ -105,7 +117,7 @@ def train(
             if progress:
                 progress(earlier_fits * total + done, fits * total)
 
-        classifier = QRBMClassifier(**{"random_state": seed, **options})
+        classifier = QRBMClassifier(**options)
         return classifier.fit(X[rows], labels[rows], progress=report)
 
     model = replace(Model.of(fit(slice(None), 0)), recipe=recipe, classes=classes)
@@ -127,6 +139,8 @@ def train_unsupervised(
     *,
     features: Features | None = None,
     bands: int | None = None,
+    label: Column | None = None,
+    ignore: Column | Iterable[Column] = (),
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Model:
@@ -134,7 +148,7 @@ def train_unsupervised(
 
     Features in [0, 1] are each unit's probability of being 1. Any others are scaled to that range.
     """
-    dataset = _dataset(dataset, features, bands)
+    dataset = _dataset(dataset, features, bands, label, ignore)
     recipe = _recipe(dataset, features, bands)
     X, low, high = recipe.extract(dataset.rows), None, None
     if X.min() < 0 or X.max() > 1:
@@ -158,8 +172,8 @@ def hold_out(
     class_rows = [np.flatnonzero(labels == label) for label in range(labels.max() + 1)]
     class_groups = [np.unique(groups[rows]) for rows in class_rows]
 
-    def quota(count: int) -> int:
-        return min(max(1, round(share * count)), count - 1)
+    def quota(total: int) -> int:
+        return min(max(1, round(share * total)), total - 1)
 
     chosen = np.concatenate([own[: quota(len(own))] for own in class_groups])
     held = np.isin(groups, np.setdiff1d(chosen, [own[-1] for own in class_groups]))
@@ -176,10 +190,14 @@ def wants_signals(features: str | None, bands: int | None) -> bool:
     return features in ("bands", "spectrum") or (features is None and bands is not None)
 
 
-def _dataset(data: object, features: Features | None, bands: int | None) -> Dataset:
+def _dataset(
+    data: object, features: Features | None, bands: int | None, label: Column | None, ignore: Any
+) -> Dataset:
     signals = wants_signals(features, bands)
     if isinstance(data, str | os.PathLike):
-        data = read_data(data, signals=signals)
+        data = read_data(data, signals=signals, label=label, ignore=ignore)
+    elif label is not None or np.size(ignore):
+        raise QRBMError("label and ignore go with a path. For a Dataset, give them to read_data.")
     if not isinstance(data, Dataset):
         raise QRBMError(
             f"Training takes a path or a Dataset from read_data, not {type(data).__name__}. "
@@ -196,11 +214,10 @@ def _dataset(data: object, features: Features | None, bands: int | None) -> Data
 def _classes(dataset: Dataset) -> tuple[tuple[Any, ...], NDArray[np.intp]]:
     """The sorted class names, and each row's index among them."""
     if dataset.labels is None:
-        found = f" Its columns are {listing(dataset.columns)}." if dataset.columns else ""
         raise QRBMError(
-            f"{dataset.source} has no labels: a table needs them in a column 'label', and an .npz "
-            f"file in an array 'labels'.{found} To train without labels, ask for a "
-            "Boltzmann machine."
+            f"{dataset.source} has no labels. Name a table's column of classes with --label "
+            f"(label= in Python){_label_candidates(dataset)}. An .npz file needs an array "
+            "'labels'. To train without labels, ask for a Boltzmann machine."
         )
     names, labels = np.unique(dataset.labels, return_inverse=True)
     classes = tuple(names.tolist())
@@ -210,14 +227,36 @@ def _classes(dataset: Dataset) -> tuple[tuple[Any, ...], NDArray[np.intp]]:
             f"{dataset.source} has {found} in its labels ({listing(classes, 3)}), "
             f"and training takes 2 to {MAX_CLASSES:,}."
         )
-    spellings: dict[str, str] = {}
-    for name in map(str, classes):
-        if (other := spellings.setdefault(name.casefold(), name)) != name:
+    spellings: dict[object, Any] = {}
+    for name in classes:
+        key = loosely(name) if str(name)[0].isalpha() else name  # 1.1 and 1.10 may be two classes.
+        if (other := spellings.setdefault(key, name)) != name:
             raise QRBMError(
                 f"{dataset.source} has the labels {other!r} and {name!r}, which differ only in "
-                "letter case. Spell them alike if they are one class, and rename one if not."
+                "letter case or form. Spell them alike if they are one class, or else rename one."
             )
+    sizes = np.bincount(labels)
+    if sizes.max() > 3 and (lone := names[sizes == 1]).size:
+        note = f"{dataset.source} has only one row of {listing(lone)}. Is that a class, or a slip?"
+        warnings.warn(note, stacklevel=3)
     return classes, labels
+
+
+def _label_candidates(dataset: Dataset) -> str:
+    """The columns that may hold classes: those left out, as text is, and those with few values."""
+    sample = np.sort(dataset.rows[:: 1 + len(dataset.rows) // 1000], axis=0)
+    few = (np.diff(sample, axis=0) > 0).sum(axis=0) < min(20, len(sample) / 2)
+    numbers = (number for number in count(1) if number not in dataset.left_out)
+    inputs = compress(dataset.columns or numbers, few & (not dataset.signals))
+    found = [c for c in (*dataset.left_out, *inputs) if not is_bookkeeping(str(c))]
+    return f", such as {listing(found)}" if found else ", by its name or its number from 1"
+
+
+def _by_class_number(weights: dict[Any, float], classes: tuple[Any, ...]) -> dict[int, float]:
+    places = {loosely(name): place for place, name in enumerate(classes)}
+    if unknown := [name for name in weights if loosely(name) not in places]:
+        raise QRBMError(f"class_weight names {listing(unknown)}, not {listing(classes)}.")
+    return {places[loosely(name)]: weight for name, weight in weights.items()}
 
 
 def _recipe(dataset: Dataset, features: Features | None, bands: int | None) -> Recipe:

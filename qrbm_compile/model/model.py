@@ -21,7 +21,7 @@ from qrbm_compile.ir.arrays import (
 )
 from qrbm_compile.model.estimators import classifier_and_recipe
 from qrbm_compile.model.recipe import Recipe, distinct
-from qrbm_compile.support.words import listing
+from qrbm_compile.support.words import counted, listing
 
 Label = str | int | float | bool
 
@@ -73,8 +73,10 @@ class Model:
         """The model for a layer, Network, BoltzmannMachine, or fitted classifier or pipeline."""
         if isinstance(source, Model):
             return source
-        if isinstance(source, Layer | Network | BoltzmannMachine):
-            return cls(source if hasattr(source, "layers") else Network([source]))
+        if isinstance(source, Layer):
+            source = Network([source])
+        if hasattr(source, "input_width"):
+            return cls(source)
         fitted, recipe = classifier_and_recipe(source)
         return cls(fitted.network_, recipe, fitted.input_low_, fitted.input_high_, fitted.classes_)
 
@@ -88,15 +90,21 @@ class Model:
         """The number of values in a row of data."""
         return self.recipe.window or self.sizes[0]
 
-    def column_order(self, names: tuple[str, ...] | None, source: str) -> list[int] | slice:
-        """Where the model's columns stand among `names`; by position if either side has none."""
-        if names is None or self.recipe.columns is None or names == self.recipe.columns:
-            return slice(None)
-        key = str if set(self.recipe.columns) <= set(names) else str.casefold
-        places = {key(name): place for place, name in enumerate(names)}
-        if missing := [name for name in self.recipe.columns if key(name) not in places]:
-            raise QRBMError(f"{source} lacks columns that the model needs: {listing(missing)}.")
-        return [places[key(name)] for name in self.recipe.columns]
+    def arrange(self, rows: Any, names: tuple[str, ...] | None, source: str) -> Any:
+        """The model's columns of `rows`, by their `names`; by position if either side has none."""
+        if names and (columns := self.recipe.columns) and names != columns:
+            key = str if set(columns) <= set(names) else str.casefold
+            places = {key(name): place for place, name in enumerate(names)}
+            if missing := [name for name in columns if key(name) not in places]:
+                raise QRBMError(f"{source} lacks columns that the model needs: {listing(missing)}.")
+            return rows[:, [places[key(name)] for name in columns]]
+        if rows.shape[1] != self.width:
+            wanted = "windows of {} samples" if self.recipe.window else "rows of {}"
+            raise QRBMError(
+                f"{source} has rows of {counted(rows.shape[1], 'value')}, but the model takes "
+                f"{wanted.format(self.width)}. In a file, --label and --ignore set columns aside."
+            )
+        return rows
 
     def inputs(self, rows: ArrayLike, *, allow_clipping: bool = False) -> Floats:
         """The network's inputs, in [0, 1], for rows like those that the model was trained on.
@@ -106,7 +114,7 @@ class Model:
         """
         names: Any = getattr(rows, "columns", None)
         if names is not None and all(isinstance(name, str) for name in names):  # A DataFrame.
-            rows = np.asarray(rows)[:, self.column_order(tuple(names), "The table")]
+            rows = self.arrange(np.asarray(rows), tuple(names), "The table")
         features = self.recipe.extract(check_rows(rows, self.width, "rows"))
         if self.input_low is None or self.input_high is None:
             return check_inputs(features, self.sizes[0])

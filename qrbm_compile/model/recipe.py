@@ -58,7 +58,7 @@ class Recipe:
             vars(self)["columns"] = tuple(map(str, distinct(self.columns, "columns")))
         if self.label is not None:
             vars(self)["label"] = check_column(self.label)
-        vars(self)["ignore"] = tuple(map(check_column, self.ignore))
+        vars(self)["ignore"] = tuple(map(check_column, np.array(self.ignore, object, ndmin=1)))
 
     def extract(self, rows: Floats) -> Floats:
         """The features of each row."""

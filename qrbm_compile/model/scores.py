@@ -1,14 +1,13 @@
 """How well predictions match labels, overall and for each class."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from qrbm_compile.ir.arrays import Indices
-
-UNLABELLED = -1  # The class number of a row without a label.
+from qrbm_compile.model.labels import UNLABELLED
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,12 +19,14 @@ class Scores:
         strangers: The rows whose label is no class of the model. They count as wrong.
     """
 
+    FIGURES: ClassVar = ("accuracy", "balanced_accuracy", "recall", "confusion")
+
     confusion: NDArray[np.int64]
     strangers: int
 
     @classmethod
     def of(cls, truth: Indices, predicted: Indices, classes: int, **more: Any) -> Self:
-        """Count class numbers. In `truth`, the number `classes` stands for any other label."""
+        """Count the `class_numbers` of the labels against those of the predictions."""
         labelled = truth != UNLABELLED
         counts = np.zeros((classes + 1, classes), dtype=np.int64)
         np.add.at(counts, (truth[labelled], predicted[labelled]), 1)
@@ -52,5 +53,4 @@ class Scores:
 
     def to_dict(self) -> dict[str, Any]:
         """The figures as the commands' JSON names them."""
-        names = ("accuracy", "balanced_accuracy", "recall", "confusion")
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in self.FIGURES}

@@ -1,7 +1,9 @@
-"""Reading .npz files that may be damaged or of another kind."""
+"""Reading archives and arrays that may be damaged or of another kind."""
 
 import zipfile
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,39 +12,52 @@ from qrbm_compile.errors import QRBMError
 from qrbm_compile.support.files import PathLike
 
 
-def read_arrays(path: PathLike, *, max_bytes: int) -> dict[str, NDArray[Any]]:
-    """Every array in the file, by name. Nothing is unpickled, and nothing past `max_bytes` read."""
+@contextmanager
+def explained(path: PathLike, kind: str) -> Iterator[None]:
+    """Turn whatever a library raises for a bad byte into a QRBMError that names the file."""
     try:
-        with zipfile.ZipFile(path) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-            if size > max_bytes:
-                raise QRBMError(
-                    f"{path} unpacks to {size:,} bytes, and the limit is {max_bytes:,}."
-                )
-            return {
-                member.removesuffix(".npy"): _read_array(archive, member, path)
-                for member in archive.namelist()
-                if member.endswith(".npy")
-            }
-    except QRBMError:
+        yield
+    except (QRBMError, MemoryError, Warning):
         raise
-    except Exception as error:  # zipfile, zlib and NumPy each have several for a bad byte.
+    except Exception as error:
         if isinstance(error, OSError) and error.filename:
-            raise QRBMError(f"{path}: {error.strerror}.") from error
-        raise QRBMError(f"{path} is damaged or is not an .npz file ({error}).") from error
+            raise QRBMError(f"{error.filename}: {error.strerror}.") from error
+        raise QRBMError(f"{path} is damaged or is not {kind} ({error}).") from error
 
 
-def _read_array(archive: zipfile.ZipFile, member: str, path: PathLike) -> NDArray[Any]:
-    with archive.open(member) as stream:
-        try:
-            array = np.lib.format.read_array(stream, allow_pickle=False)
-        except ValueError as error:
-            if "Object arrays" not in str(error):
-                raise
-            raise QRBMError(
-                f"{path}: {member.removesuffix('.npy')!r} holds pickled objects, which are unsafe "
-                "to read. Save it as numbers or text, with .astype(float) or .astype(str)."
-            ) from None
-        if stream.read(1) or array.size > archive.getinfo(member).file_size:
-            raise ValueError(f"the size of {member} does not match its shape")
-        return array
+def open_zip(file: PathLike | IO[bytes], path: PathLike, max_bytes: int) -> zipfile.ZipFile:
+    """A zip archive that unpacks to at most `max_bytes`."""
+    archive = zipfile.ZipFile(file)
+    if (size := sum(member.file_size for member in archive.infolist())) > max_bytes:
+        archive.close()
+        raise QRBMError(f"{path} unpacks to {size:,} bytes, and the limit is {max_bytes:,}.")
+    return archive
+
+
+def read_arrays(path: PathLike, *, max_bytes: int) -> dict[str, NDArray[Any]]:
+    """Every array in an .npz file, by name. Nothing past `max_bytes` is read."""
+    arrays = {}
+    with explained(path, "an .npz file"), open_zip(path, path, max_bytes) as archive:
+        for member in archive.namelist():
+            if (name := member.removesuffix(".npy")) != member:
+                with archive.open(member) as stream:
+                    arrays[name] = read_array(stream, f"{path}: {name!r}")
+    return arrays
+
+
+def read_array(stream: IO[bytes], source: object) -> NDArray[Any]:
+    """The content of an .npy file. Nothing is unpickled."""
+    try:
+        array = np.lib.format.read_array(stream, allow_pickle=False)
+    except MemoryError:
+        raise ValueError("an array claims to be larger than memory") from None
+    except ValueError as error:
+        if "Object arrays" not in str(error):
+            raise
+        raise QRBMError(
+            f"{source} holds pickled objects, which are unsafe to read. Save it as numbers or "
+            "text, with .astype(float) or .astype(str), or .toarray() for a sparse matrix."
+        ) from None
+    if stream.read(1) or array.size > stream.tell():
+        raise ValueError("the size of an array does not match its shape")
+    return array

@@ -13,7 +13,7 @@ def percent(share: float) -> str:
     return "<0.1%" if 0 < share < 0.001 else f"{share:.1%}"
 
 
-def listing(names: Any, most: int = 10) -> str:
+def listing(names: Any, most: int = 10, *, quote: bool = True) -> str:
     """The first few names, quoted."""
-    shown = ", ".join(repr(str(name)) for name in list(names)[:most])
+    shown = ", ".join(repr(str(name)) if quote else str(name) for name in list(names)[:most])
     return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown

@@ -62,6 +62,8 @@ def test_neuron_loss_and_seed_reach_the_training(qrbm, signals):
     assert first == network("--seed", 0)
     assert first != network("--seed", 1)
     assert first != network("--loss", "squared")
+    assert first != network("--epochs", 3)
+    assert first != network("--sharpness", 5)
 
 
 def test_a_table_is_used_as_it_is(qrbm):
@@ -74,7 +76,7 @@ def test_a_table_is_used_as_it_is(qrbm):
 def test_columns_that_were_left_out_are_named(qrbm):
     Path("t.csv").write_text(",time,rms,label\n0,0,1.5,ok\n1,1,9.5,worn\n")
     _, out, err = qrbm("train", "t.csv", "-o", "m.npz")
-    assert "Left out 'column 1', 'time'" in err
+    assert "left out 'column 1', 'time'" in err
     assert "Inputs: 'rms'." in out
 
 
@@ -140,3 +142,23 @@ def test_a_mistake_is_one_line_and_changes_no_file(qrbm, signals, arguments, mes
     assert (status, out, err.count("\n")) == (1, "", 1)
     assert message in err
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_the_model_remembers_its_label_and_what_to_ignore(qrbm):
+    Path("t.csv").write_text("7,1.5,0\n9,1.6,0\n7,9.5,1\n9,9.6,1\n")
+    assert "--label" in qrbm("train", "t.csv", "-o", "m.npz").err
+    out = qrbm("train", "t.csv", "-o", "m.npz", "--label", 3, "--ignore", 1).out
+    assert "from the column 3" in out
+    assert "Accuracy: 100.0%" in qrbm("run", "m.npz", "t.csv", "--backend", "exact").out
+
+
+def test_rare_classes_are_found_unless_balance_is_off(qrbm):
+    rng = np.random.default_rng(0)
+    failed = np.arange(600) < 40
+    np.savez("d.npz", features=rng.normal(1.5 * failed, 1)[:, None], labels=failed)
+    command = "train", "d.npz", "-o", "m.npz", "--overwrite", "--epochs", 60
+    plain, balanced = (json.loads(qrbm(*command, "--json", *o).out) for o in (["--no-balance"], []))
+    assert balanced["classes"] == [False, True]
+    assert balanced["recall"][1] >= 0.6 > plain["recall"][1]
+    assert balanced["balanced_accuracy"] == np.mean(balanced["recall"])
+    assert f"mean recall: {balanced['balanced_accuracy']:.1%}" in qrbm(*command).out

@@ -1,8 +1,11 @@
+import struct
+
 import numpy as np
 import pytest
-from scipy.io import savemat
+from scipy.io import savemat, wavfile
+from scipy.sparse import csr_matrix
 
-from qrbm_compile.data import readers, recordings
+from qrbm_compile.data import files
 from qrbm_compile.data.readers import read_data, read_data_for
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir import Network, RotationLayer
@@ -33,7 +36,7 @@ def test_npz_rows_are_signals_and_can_be_cut():
     dataset = read_data("d.npz", window=4)
     assert dataset.rows.tolist() == 2 * WINDOWS
     assert dataset.labels.tolist() == ["a", "a", "b", "b"]
-    assert dataset.recordings.tolist() == ["row 1", "row 1", "row 2", "row 2"]
+    assert dataset.recordings.tolist() == [1, 1, 2, 2]
 
 
 def test_npz_may_hold_features_and_recordings():
@@ -52,6 +55,8 @@ def test_npz_may_hold_features_and_recordings():
         ({"signals": [[1, 2], [3, np.nan]]}, r"nan at \[1, 1\]"),
         ({"signals": [["a", "b"]]}, "not text"),
         ({"signals": np.ones((2, 4)), "labels": ["a"]}, "one per row"),
+        ({"signals": np.ones((2, 4)), "labels": np.eye(2)}, "one-hot.*argmax"),
+        ({"signals": csr_matrix(np.eye(2))}, "toarray"),
         ({"signals": np.ones((2, 4)), "labels": [1, np.nan]}, "example 2"),
         ({"signals": np.ones((1, 4)), "labels": np.array(["a"], object)}, r"astype\(str\)"),
         ({"signals": np.ones(100)}, "100 samples is shorter than a window of 2048"),
@@ -66,9 +71,9 @@ def test_a_bad_npz_is_refused(arrays, message):
 def test_a_subfolder_per_class(tmp_path):
     for name in ["ok/1.csv", "ok/june/2.TXT", "worn/1.csv"]:
         record(tmp_path / "d" / name, -RAMP, RAMP)
-    for name in ["README.txt", "ok/._1.csv", "ok/3.wav"]:
+    for name in ["README.txt", "ok/._1.csv", "ok/3.pdf"]:
         (tmp_path / "d" / name).write_text("no data")
-    with pytest.warns(UserWarning, match=r"d: skipped 'ok/3\.wav'\. Recordings end in"):
+    with pytest.warns(UserWarning, match=r"d: skipped 'ok/3\.pdf'\. Recordings end in"):
         dataset = read_data("d", window=4, channel=2)
     assert dataset.rows.tolist() == 3 * WINDOWS
     assert dataset.labels.tolist() == 4 * ["ok"] + 2 * ["worn"]
@@ -121,14 +126,14 @@ def test_faults_of_a_folder(tmp_path, monkeypatch):
 
     refused("holds no recordings")
     record(tmp_path / "ok/1.csv", RAMP)
-    refused(r"1\.csv: a recording of 9 samples is shorter than a window of 2048", window=None)
+    refused(r"1\.csv.*: a recording of 9 samples is shorter than a window of 2048", window=None)
     refused("window must be", window=0)
     (tmp_path / "worn").mkdir()
     refused("worn holds no recordings")
     record(tmp_path / "worn/1.csv", RAMP)
-    monkeypatch.setattr(recordings, "MAX_VALUES", 10)
+    monkeypatch.setattr(files, "MAX_VALUES", 10)
     refused("limit of 10 values")
-    monkeypatch.setattr(readers, "MAX_FILE_BYTES", 10)
+    monkeypatch.setattr(files, "MAX_FILE_BYTES", 10)
     refused("limit of 10 bytes")
     record(tmp_path / "loose.csv", RAMP)
     refused("beside them")
@@ -175,14 +180,6 @@ def test_new_data_is_cut_as_in_training(tmp_path):
         read_data_for(uncut, "d.npz").inputs_for(uncut)
 
 
-def test_labels_take_the_models_spelling():
-    np.savez("d.npz", signals=np.ones((3, 2)), labels=["OK", "worn ", "new"])
-    assert read_data("d.npz").class_numbers(model_of(2)).tolist() == [0, 1, 2]
-    np.savez("d.npz", signals=np.ones((1, 2)), labels=["monday"])
-    with pytest.warns(UserWarning, match="'monday'.*'ok', 'Worn'"):
-        assert read_data("d.npz").class_numbers(model_of(2)) is None
-
-
 @pytest.mark.parametrize("first", ["", "Unnamed: 0.1", "sample_id", "time", "Time (s)", "label"])
 def test_indices_clocks_and_labels_are_not_channels(tmp_path, first):
     (tmp_path / "r.csv").write_text(f"{first},x,y\n7,0.5,2.5\n7,1.5,3.5\n")
@@ -201,10 +198,72 @@ def test_a_name_picks_a_clock_but_not_an_index(tmp_path):
     assert read_data("r.mat", window=4, channel=1).rows.tolist() == WINDOWS
 
 
-@pytest.mark.parametrize(
-    ("name", "message"), [("no.csv", "No such file"), ("no.npz", "No such"), ("a.npy", "np.savez")]
-)
-def test_a_missing_or_bare_file_is_explained(name, message):
-    np.save("a.npy", RAMP)
+@pytest.mark.parametrize(("name", "message"), [("no.csv", "No such file"), ("no.npz", "No such")])
+def test_a_missing_file_is_explained(name, message):
     with pytest.raises(QRBMError, match=f"{name}.*{message}"):
         read_data(name)
+
+
+def test_objects_in_a_matlab_file_are_passed_over(tmp_path):
+    def element(kind, content):
+        return struct.pack("<II", kind, len(content)) + content + bytes(-len(content) % 8)
+
+    def matrix(kind, *parts):
+        return element(14, element(6, struct.pack("<II", kind, 0)) + b"".join(parts))
+
+    # A string is an object of the "opaque" class 17, whose content lies in a nameless variable.
+    nameless = matrix(
+        9, element(5, struct.pack("<ii", 1, 8)), element(1, b""), element(2, bytes(8))
+    )
+    string = matrix(17, element(1, b"note"), element(1, b"MCOS"), element(1, b"string"), nameless)
+    savemat("r.mat", {"acc": RAMP})
+    content = (tmp_path / "r.mat").read_bytes()
+    (tmp_path / "r.mat").write_bytes(content[:128] + string + content[128:] + nameless)
+    dataset = read_data("r.mat", window=4)
+    assert (dataset.rows.tolist(), dataset.picked) == (WINDOWS, ("acc",))
+
+
+def test_matlab_4_is_read():
+    savemat("r.mat", {"acc": RAMP}, format="4")
+    assert read_data("r.mat", window=4).rows.tolist() == WINDOWS
+
+
+@pytest.mark.parametrize(
+    "samples",
+    [
+        np.float32([0.5, -0.25]),
+        np.int16([2**14, -(2**13)]),
+        np.int32([2**30, -(2**29)]),
+        np.uint8([192, 96]),
+    ],
+)
+def test_wav_samples_are_shares_of_full_scale(samples):
+    wavfile.write("r.wav", 8000, np.column_stack([samples[::-1], samples]))
+    dataset = read_data("r.wav", window=2, channel=2)
+    assert (dataset.rows.tolist(), dataset.rate) == ([[0.5, -0.25]], 8000)
+    with pytest.raises(QRBMError, match="needs a channel"):
+        read_data("r.wav", window=2)
+
+
+def test_a_recording_at_another_rate_is_refused(tmp_path):
+    wavfile.write("ok.wav", 8000, RAMP)
+    wavfile.write("worn.wav", 16000, RAMP)
+    model = model_of(4, window=4, cut=True, rate=8000)
+    assert read_data_for(model, "ok.wav").rows.tolist() == WINDOWS
+    for read in (lambda: read_data_for(model, "worn.wav"), lambda: read_data(tmp_path, window=4)):
+        with pytest.raises(QRBMError, match=r"worn\.wav is sampled at 16,000 Hz, not 8,000"):
+            read()
+
+
+def test_an_npy_file_is_a_recording_or_a_table_without_a_header():
+    np.save("r.npy", RAMP)
+    assert read_data("r.npy", window=4).rows.tolist() == WINDOWS
+    for matrix in (np.array([-RAMP, RAMP]), np.array([-RAMP, RAMP]).T):
+        np.save("r.npy", matrix)
+        assert read_data("r.npy", window=4, channel=2).rows.tolist() == WINDOWS
+    np.save("t.npy", [[0.5, 1.5, 0], [2.5, 3.5, 1]])
+    dataset = read_data("t.npy", label=3)
+    assert (dataset.rows.tolist(), dataset.labels.tolist()) == (
+        [[0.5, 1.5], [2.5, 3.5]],
+        ["0", "1"],
+    )

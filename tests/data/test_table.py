@@ -9,6 +9,7 @@ from qrbm_compile.data.readers import read_data
 from qrbm_compile.errors import QRBMError
 
 CLEAN = "rms,peak,label\n1.5,-2,ok\n0.25,3e-2,worn\n7,8.125,ok\n"
+pytestmark = pytest.mark.filterwarnings("ignore:.*left out")
 ROWS = [[1.5, -2], [0.25, 0.03], [7, 8.125]]
 
 
@@ -42,6 +43,13 @@ def read(tmp_path):
         "Run 3, 2024\n" + CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace("label", " Label"),
         CLEAN.replace("label", "labels"),
+        CLEAN.replace("label", "Class"),
+        CLEAN.replace("label", "Kind"),
+        CLEAN.replace("label", "Kind\nmm,kg,-"),
+        CLEAN.replace("label", "label\n-,-,-"),
+        CLEAN.replace("label", "label,remarks")
+        .replace("ok", "ok,")
+        .replace("worn", 'worn,"a\n\nb"'),
         CLEAN.replace("label", "label\ng,m/s^2,"),
         CLEAN.replace("label", "label\n[lbf],-,-"),
         CLEAN.replace("1.5", '"1,5"').replace("0.25", '"0,25"').replace("8.125", '"8,125"'),
@@ -80,26 +88,29 @@ def test_what_the_csv_module_writes_comes_back(
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("0.25", "", "line 3, column 'rms': the cell is empty"),
-        ("1.5", "n/a", "line 2, column 'rms': 'n/a' is not a number"),
-        ("1.5,-2", "?,?", "line 2, column 'rms'"),
-        ("8.125", "NaN", "line 4, column 'peak': 'NaN' is not a finite"),
         ("8.125", "1e999", "line 4, column 'peak'"),
         ("8.125", '"1,234"', "line 4, column 'peak'.*decimal mark"),
-        ("worn", "", "line 3, column 'label': the cell is empty"),
-        ("worn", '""', "line 3.*'label'.* empty"),
         ("worn", "worn,1", "line 3: the row has 4 cells, not 3"),
         ("1.5,", "", "line 2: the row has 2 cells"),
         ("worn", '"worn', "line 3: a quote is not closed"),
         ("worn", "w" * 300, "line 3, column 'label'.*longer"),
         ("peak", "RMS", "more than one column named"),
+        ("0.25", "about 3", "line 3, column 'rms': 'about 3' is not a number"),
+        ("8.125,ok", "8.125,ok,1", "line 4: the row has 4 cells"),
+        ("1.5,-2,ok", "1.5,-2,ok,1", "line 2: the row has 4 cells"),
+        (CLEAN, 'a,label\n"1,234.5",x\n"2,345.5",y\n', "no rows of numbers"),
+        (CLEAN, 'a,b,label\n1,"1,234.5",x\n2,"2,345.5",y\n', "line 2, column 'b': '1,234.5'"),
+        (CLEAN, 'a,label\n1,"x\ny"\nz,y\n2,y\n', "line 4, column 'a'"),
+        (CLEAN, "1,05\n2,17\n", "'1,05' may be one number .* or two.* Name the columns"),
+        (CLEAN, "1,5\n2,7\n", "may be one number"),
+        (CLEAN, "Acceleration, g\n1,5\n2,7\n", "may be one number"),
+        (CLEAN, "a,label\n?,x\n,y\n1,\n", "line 2, column 'a': the value is missing"),
         (CLEAN, "", "no rows of numbers"),
         (CLEAN, "0,1,label\n", "no rows of numbers"),
         (CLEAN, "rms,peak,label\n", "no rows of numbers"),
         (CLEAN, "a\tlabel\n1,234\tx\n12\ty\n", "decimals or thousands"),
         (CLEAN, "a;label\n1,5;x\n1.234;y\n", "line 3.*decimal mark"),
         (CLEAN, "1,x,3\n4,5,6\n7,8,9\n", "line 1, column 2"),
-        (CLEAN, "1,,3\n4,5,6\n7,8,9\n", "line 1, column 2"),
         (CLEAN, "a,b,c\n1,2\n4,5,6\n7,8,9\n", "line 2: the row has 2 cells"),
         (CLEAN, "a,b,c\n1,x,x\n4,5,6\n7,8,9\n", "line 2, column 'b'"),
         (CLEAN, "a,b\n#DIV/0!,#DIV/0!\n4,5\n7,8\n", "line 2, column 'a'"),
@@ -107,9 +118,7 @@ def test_what_the_csv_module_writes_comes_back(
         (CLEAN, "a,b\nERR,ERR\n4,5\n7,8\n", "line 2, column 'a'"),
         (CLEAN, "0,1\n1,1\n0,0\n", "header or data"),
         (CLEAN, "0,1,2\n5,1,3\n0,0,2\n", "header or data"),
-        ("0.25,3e-2,worn", "0.25", "line 3: the row has 1 cell,"),
-        ("label", "class", "column 'class'.*name it 'label'.*delete it"),
-        (CLEAN, "a,b\n-,-\n4,5\n7,8\n", "line 2, column 'a'"),
+        ("0.25,3e-2,worn", "0.25", "line 3: the row has 1 cell"),
     ],
 )
 def test_a_fault_is_named_with_its_place(read, old, new, message):
@@ -178,7 +187,7 @@ def test_a_header_shows_that_a_comma_is_no_decimal_mark(read, header):
 @pytest.mark.parametrize("text", ["x,label\n1.5,\n", "label,x\n,1.5\n", 'x,label\n1.5,""\n'])
 def test_an_empty_label_column_means_no_labels(read, text):
     dataset = read(text)
-    assert (dataset.rows.tolist(), dataset.labels) == ([[1.5]], None)
+    assert (dataset.rows.tolist(), dataset.labels, dataset.columns) == ([[1.5]], None, ("x",))
 
 
 def test_bookkeeping_is_left_out_and_features_that_resemble_it_are_not(read):
@@ -186,3 +195,49 @@ def test_bookkeeping_is_left_out_and_features_that_resemble_it_are_not(read):
     kept = ("rise_time", "T (°C)", "t_min", "crest index", "centroid")
     dataset = read(",".join(left_out + kept) + "\n" + "1.5," * 10)
     assert (dataset.left_out, dataset.columns) == (left_out, kept)
+
+
+@pytest.mark.parametrize(
+    ("text", "rows"),
+    [
+        ("x\n1,05\n2,17\n", [[1.05], [2.17]]),
+        ("x\n1,5\n2,7\n", [[1.5], [2.7]]),
+        ("x,y\n1,05\n2,17\n", [[1, 5], [2, 17]]),
+        ("x, y\n1,5\n2,7\n", [[1, 5], [2, 7]]),
+        ("x label\n1,5 ok\n2,7 worn\n", [[1.5], [2.7]]),
+        ("label x\nok 1,5\nworn 2,7\n", [[1.5], [2.7]]),
+        ("Run 3, 2024\nx\n1,5\n2,7\n", [[1.5], [2.7]]),
+        ("Bits\n1,0\n0,0\n", [[1, 0], [0, 0]]),
+        ("1,0\n0,0\n", [[1, 0], [0, 0]]),
+        ("1,-5\n2,7\n", [[1, -5], [2, 7]]),
+    ],
+)
+def test_what_settles_whether_a_comma_marks_decimals(read, text, rows):
+    assert read(text).rows.tolist() == rows
+
+
+@pytest.mark.parametrize("gap", ["", "?", "NA", " n/a ", "NaN", '""'])
+@pytest.mark.parametrize("cell", ["1.5", "3e-2", "worn"])
+def test_training_leaves_out_a_row_with_a_gap_and_names_its_line(read, cell, gap):
+    row = int(cell != "1.5")
+    with pytest.warns(UserWarning, match=f"1 row with a missing value: line {row + 2}"):
+        dataset = read(CLEAN.replace(cell, gap))
+    assert (dataset.rows.tolist(), dataset.gaps) == (ROWS[:row] + ROWS[row + 1 :], (row + 2,))
+
+
+def test_a_gap_in_the_first_row_is_no_header(read):
+    assert read("1,,3\n4,5,6\n7,8,9\n").gaps == read(",,x\n4,5,x\n7,8,y\n").gaps == (1,)
+
+
+def test_a_gap_in_a_recording_is_refused(read):
+    with pytest.raises(QRBMError, match="line 3, column 'y': the value is missing"):
+        read("x,y\n1.5,2.5\n1.5,\n1.5,2.5\n", window=2, channel="y")
+
+
+def test_a_long_table_keeps_its_values_and_its_line_numbers(read):
+    rows = np.random.default_rng(0).normal(size=(1500, 300)).round(6)
+    lines = [";".join(map(str, row)).replace(".", ",") + ';"a\nb"' for row in rows.tolist()]
+    lines[1400] = "-;" + lines[1400].partition(";")[2]
+    dataset = read("\n".join(lines))
+    assert np.array_equal(dataset.rows, np.delete(rows, 1400, axis=0))
+    assert dataset.gaps == (2801,)

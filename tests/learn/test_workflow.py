@@ -59,6 +59,9 @@ def test_splitting_a_recording_is_reported_and_progress_covers_both_fits():
         (None, {}, "no labels"),
         (["a", "a"], {}, "a single class.*'a'"),
         (["ok", "OK"], {}, "letter case"),
+        (["ok", "ok."], {}, "letter case or form"),
+        (["a", "b"], {"label": 1}, "give them to read_data"),
+        (["a", "b"], {"class_weight": {"c": 2}}, "class_weight names 'c'"),
         (["a", "b"], {"holdout": 1}, "holdout"),
         (["a", "b"], {"bands": 3}, "3 bands from windows of 4"),
         (["a", "b"], {"features": "spectrum", "bands": 2}, "does not go with"),
@@ -100,3 +103,25 @@ def test_a_path_does_for_a_dataset(tmp_path):
 def test_a_mistaken_call_is_explained(options, message):
     with pytest.raises(QRBMError, match=message):
         train(**{"dataset": Dataset([[0], [1]], ["a", "b"]), **options})
+
+
+def test_without_labels_the_candidates_are_listed(tmp_path):
+    rows = [f"{n},{n / 7},{'LM'[n % 2]},{'ab'[n % 2]},{n % 2}" for n in range(8)]
+    (tmp_path / "t.csv").write_text("\n".join(["id,x,grade,site,failed", *rows]))
+    with pytest.warns(UserWarning, match="left out"):
+        with pytest.raises(QRBMError, match=r"--label.* such as 'grade', 'site', 'failed'\."):
+            train(tmp_path / "t.csv")
+        model = train(tmp_path / "t.csv", label="failed", ignore="site", max_iter=2).model
+    assert (model.recipe.label, model.recipe.ignore) == ("failed", ("id", "grade", "site"))
+
+
+def test_class_weights_go_by_the_labels_own_names():
+    dataset = Dataset([[0], [0], [1], [1]], ["b", "a", "a", "b"])
+    for heavy in "ab":
+        model = train(dataset, holdout=0, class_weight={heavy: 20}).model
+        assert model.predict([[0], [1]]).tolist() == [heavy] * 2
+
+
+def test_a_class_of_one_row_is_questioned():
+    with pytest.warns(UserWarning, match="only one row of 'Total'"):
+        train(Dataset(np.eye(5), ["ok"] * 4 + ["Total"]), holdout=0, max_iter=1)
