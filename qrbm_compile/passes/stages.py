@@ -17,7 +17,7 @@ from qrbm_compile.passes.decompose import Construction
 from qrbm_compile.passes.estimate import Budget, estimate
 from qrbm_compile.passes.lower import lower
 from qrbm_compile.passes.route import construct, route
-from qrbm_compile.passes.route.moves import follow
+from qrbm_compile.passes.route.moves import Route, follow
 from qrbm_compile.passes.route.pattern import Pattern
 from qrbm_compile.passes.schedule import schedule
 from qrbm_compile.target import Target
@@ -32,6 +32,7 @@ class Copy:
 
     target: Target
     logical: Template
+    route: Route
     routed: Template
     native: NativeTemplate
 
@@ -48,7 +49,7 @@ def copies(construction: Construction, chip: Chip, *, twirl: bool) -> Iterator[C
     while True:
         routed = follow(found, logical)
         native = schedule(lower(routed, chip.target.native_gate, twirl=twirl))
-        yield Copy(chip.target, logical, routed, native)
+        yield Copy(chip.target, logical, found, routed, native)
         rest = rest.without(found.placement)
         if (another := construct(pattern, rest)) is None or another.swaps:
             return
