@@ -21,6 +21,7 @@ from qrbm_compile.output.manifest import Entry
 from qrbm_compile.output.report import Report
 from qrbm_compile.passes.chip import Chip
 from qrbm_compile.passes.planner import Planner
+from qrbm_compile.passes.tolerance import Tolerance
 from qrbm_compile.support.files import PathLike
 from qrbm_compile.target import Target, load_target
 
@@ -31,7 +32,7 @@ def compile(
     max_qubits: int | None = None,
     *,
     joint: bool | None = None,
-    tolerance: float = 0.0,
+    tolerance: Tolerance = 0.0,
     qubits: Iterable[object] | None = None,
     exclude: Iterable[object] | None = None,
 ) -> "Program":
@@ -43,6 +44,7 @@ def compile(
         joint: Whether circuits must give their units' joint distribution. False keeps only each
             unit's own probability, and errs far less. By default, as the network says.
         tolerance: The total variation distance that a Boltzmann machine may trade for fewer gates.
+            "auto" takes the circuit with the least moment error under the target's noise.
         qubits: The only qubits to use.
         exclude: Qubits and couplers to keep off.
     """
@@ -68,12 +70,20 @@ class Program(CompiledNetwork):
         if len(network.layers) != len(self.layers):
             raise QRBMError(f"Cannot rebind {network} to circuits compiled for {self.network}.")
         layers = tuple(map(CompiledLayer.rebind, self.layers, network.layers))
-        if (bound := layers[0].bound) > (tolerance := self.options["tolerance"]):
+        rebound = replace(self, network=network, layers=layers)
+        if (tolerance := self.options["tolerance"]) == "auto":
+            before, after = self.report().output_error, rebound.report().output_error
+            if layers[0].bound and after > 2 * before:
+                raise QRBMError(
+                    f"With the terms that were kept, the new weights would raise the moment error "
+                    f"from {before:.3f} to {after:.3f}. Compile the new machine instead."
+                )
+        elif (bound := layers[0].bound) > tolerance:
             raise QRBMError(
                 f"The terms that were kept hold the new weights only within {bound:.3g}, "
                 f"and the tolerance is {tolerance:g}. Compile the new machine instead."
             )
-        return replace(self, network=network, layers=layers)
+        return rebound
 
     def report(self, shots: int = 1000, rows: int = 100) -> Report:
         """Qubits, gates, depth and duration, and the outputs' error in a run of this size."""
@@ -109,8 +119,9 @@ def _check_options(
         check_count(max_qubits, "max_qubits", least=2, most=10**9)
     if joint not in (True, False):
         raise QRBMError(f"joint must be True, False or None, not {joint!r}.")
-    if not (isinstance(tolerance, Real) and 0 <= float(tolerance) < 1):
-        raise QRBMError(f"tolerance must be at least 0 and below 1, not {tolerance!r}.")
+    automatic = isinstance(tolerance, str) and tolerance == "auto"
+    if not (automatic or (isinstance(tolerance, Real) and 0 <= float(tolerance) < 1)):
+        raise QRBMError(f"tolerance must be 'auto', or at least 0 and below 1, not {tolerance!r}.")
     if tolerance and network.input_width:
         raise QRBMError("Only a Boltzmann machine takes a tolerance. Layers are always exact.")
     if not joint and not network.input_width:

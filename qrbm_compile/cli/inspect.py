@@ -80,7 +80,7 @@ def inspect(
 
 
 def _network(
-    subject: str, neuron: Neuron | None, *, boltzmann: bool, tolerance: float
+    subject: str, neuron: Neuron | None, *, boltzmann: bool, tolerance: object
 ) -> "Network | BoltzmannMachine":
     from qrbm_compile.model.file import load
 

@@ -2,9 +2,9 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 DataArgument = Annotated[
     Path, Argument(metavar="DATA", help="An .npz file, a table, or a folder of recordings.")
@@ -77,10 +77,23 @@ QubitsOption = Annotated[
 PlotOption = Annotated[
     Path | None, Option("--plot", metavar="FILE", help="Save a picture: .png, .svg or .pdf.")
 ]
+
+
+def _tolerance(text: str) -> float | str:
+    try:
+        return "auto" if str(text).lower() == "auto" else float(text)
+    except ValueError:
+        raise BadParameter(f"{text!r} is neither a number nor auto.") from None
+
+
 ToleranceOption = Annotated[
-    float,
+    Any,
     Option(
-        "--tolerance", help="The distance from its distribution that an RBM may trade for gates."
+        "--tolerance",
+        parser=_tolerance,
+        metavar="NUMBER|auto",
+        help="The distance from its distribution that an RBM may trade for gates. "
+        "auto errs least under the target's noise.",
     ),
 ]
 BackendOption = Annotated[

@@ -43,7 +43,7 @@ def sample(
     backend: BackendOption = BackendName.simulator,
     target: TargetOption = "willow_pink",
     shots: ShotsOption = 1000,
-    tolerance: ToleranceOption = 0.0,
+    tolerance: ToleranceOption = None,
     max_qubits: MaxQubitsOption = None,
     qubits: QubitsOption = None,
     exclude: ExcludeOption = None,
@@ -60,7 +60,10 @@ def sample(
     yes: YesOption = False,
     dry_run: DryRunOption = False,
 ) -> None:
-    """Sample the Boltzmann machine in MODEL, and compare with its exact distribution."""
+    """Sample the Boltzmann machine in MODEL, and compare with its exact distribution.
+
+    The default --tolerance is auto on qvm and engine, and 0 on the simulator.
+    """
     from qrbm_compile import runtime
     from qrbm_compile.ir import BoltzmannMachine
     from qrbm_compile.model.file import load
@@ -77,7 +80,8 @@ def sample(
         "qubits": qubits,
         "exclude": exclude or (),
     }
-    compiling["tolerance"] = tolerance
+    noisy = backend in (BackendName.qvm, BackendName.engine)
+    compiling["tolerance"] = tolerance if tolerance is not None else "auto" if noisy else 0.0
     if backend is BackendName.exact:  # No circuit is needed, so none is too large.
         samples = runtime.sample(machine, "exact", shots, seed)
     elif backend is BackendName.engine:

@@ -6,7 +6,7 @@ Everything is counted from templates, so a layer of a million circuits costs no 
 from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from math import hypot, prod, sqrt
+from math import ceil, hypot, prod, sqrt
 from typing import Any
 
 import cirq
@@ -19,6 +19,7 @@ from qrbm_compile.passes.bind import AnyTemplate
 from qrbm_compile.passes.cost_model import TYPICAL_SWING
 from qrbm_compile.passes.estimate import Budget
 from qrbm_compile.passes.stages import STAGES, Stage
+from qrbm_compile.passes.tolerance import moment_error
 from qrbm_compile.support.words import counted, percent
 from qrbm_compile.target import Target
 from qrbm_compile.target.engine_limits import MAX_CIRCUIT_NS
@@ -198,7 +199,10 @@ class LayerReport:
 
     @property
     def output_error(self) -> float:
-        """The predicted mean absolute error of the outputs, were the inputs exact."""
+        """The predicted mean absolute error of the outputs, were the inputs exact.
+
+        A Boltzmann machine's outputs are its moments.
+        """
         return self.error_under(self.run.mitigation)
 
     @property
@@ -208,6 +212,9 @@ class LayerReport:
 
     def error_under(self, mitigation: str, kept: float = 1.0) -> float:
         """`kept` is the share of each unit's inputs that a sparser layer would keep."""
+        network: Any = self.run.program.network
+        if not network.input_width:
+            return moment_error(network, self.commonest.group.stages, self.run.shots)
         total = 0.0
         for share, forecast in self.layer.forecasts:
             if kept < 1:
@@ -243,6 +250,12 @@ class Costs:
     @property
     def joint(self) -> bool:
         return self.program.joint
+
+    @property
+    def tolerance(self) -> float:
+        """The one that was given, or the one that "auto" chose."""
+        asked = self.program.options["tolerance"]
+        return ceil(1e4 * self.layers[0].bound) / 1e4 if asked == "auto" else float(asked)
 
     @property
     def qubits(self) -> int:
@@ -296,8 +309,7 @@ class Costs:
             found.append(
                 f"Device noise {verdict} on {self.target.name}: we predict that "
                 f"{percent(self.signal)} of the outputs' contrast survives, and an error of "
-                f"{self.output_error:.3f} at {counted(self.shots, 'shot')}. "
-                + ('Try tolerance="auto" (--tolerance auto).' if machine else self._advice())
+                f"{self.output_error:.3f} at {counted(self.shots, 'shot')}. " + self._advice()
             )
         if self.target.device is not None and self.duration_ns > MAX_CIRCUIT_NS:
             found.append(
@@ -322,7 +334,7 @@ class Costs:
         return {
             "target": self.target.name,
             **_fields(self.target, "gate", "calibrated"),
-            **_fields(self, "joint", *_TOTALS, "shots", "mitigation", "output_errors"),
+            **_fields(self, "joint", "tolerance", *_TOTALS, "shots", "mitigation", "output_errors"),
             **_fields(self, "warnings", "notes"),
             "layers": [layer.to_dict() for layer in self.layers],
         }
@@ -331,6 +343,10 @@ class Costs:
         return f"<Report for {self.target.name}: {_totals(self)}>"
 
     def _advice(self) -> str:
+        if self.program.options["tolerance"] == "auto":
+            return "No tolerance does better: take a smaller machine or a better chip."
+        if not self.program.network.input_width:
+            return 'Try tolerance="auto" (--tolerance auto).'
         worst = max(self.layers, key=lambda layer: layer.output_error)
         widest = int(worst.layer.source.fan_in[worst.layer.units].max())  # type: ignore[union-attr]
         ways = []

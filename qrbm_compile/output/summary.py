@@ -38,6 +38,8 @@ def describe(report: Costs) -> Iterator[Block]:
             yield f"In use: {counted(layer.units, 'unit')} and {counted(layer.weights, 'weight')}."
         if layer.circuits > 1:
             yield _tiling(layer)
+        if report.program.options["tolerance"] == "auto":
+            yield f"The tolerance with the least predicted moment error is {report.tolerance:g}."
         if layer.bound:
             yield f"The tolerance costs a total variation distance of at most {layer.bound:.3g}."
         for template in layer.templates:
@@ -143,6 +145,11 @@ def _remarks(reports: Sequence[Costs]) -> Iterator[str]:
 
 
 def _promise(report: Costs) -> str:
+    if not report.program.network.input_width:
+        return (
+            "The output error is the moment error, the mean absolute error of E[v], E[h] and "
+            f"E[v·h], predicted for {counted(report.shots, 'shot')}."
+        )
     kept = "their units' joint distribution" if report.joint else "each unit's own probability"
     return (
         f"Circuits give {kept} (joint={report.joint}). The output error is predicted for "

@@ -19,6 +19,9 @@ QUBIT_WEIGHT = 2.5
 READOUT_WEIGHT = 2.0  # A wrong bit costs twice its probability in contrast. Exact.
 SNAKE_CNOTS = 1.2  # The CNOTs that err as much as the two layers for which a snaking ladder waits.
 
+# How often a Boltzmann machine's bit flips, for each fault of a gate on its wire and each T1 that
+# it waits. Fitted to the moment errors of ten trained machines, each cut to many lengths.
+FLIPS_PER_FAULT, FLIPS_PER_DECAY = 0.5, 1.2
 
 MITIGATIONS = "none", "readout", "twins"
 HANDED_ON = 0.7  # The share of a layer's error that reappears in the outputs of the next.

@@ -23,6 +23,7 @@ from qrbm_compile.passes.decompose import KINDS, Construction, Kind
 from qrbm_compile.passes.decompose.construction import even_share
 from qrbm_compile.passes.stages import Copy, Stages, copies
 from qrbm_compile.passes.tile import ChipBudget, Share, TileGrid, grid, shares
+from qrbm_compile.passes.tolerance import Tolerance, finalists, moment_error
 
 Layout = list[tuple[Stages, TileGrid]]
 
@@ -37,7 +38,7 @@ class Planner:
         self._chip, self._budget, self._joint = chip, ChipBudget(chip, max_qubits), joint
         self._made: dict[Construction, tuple[list[Copy], Iterator[Copy]]] = {}
 
-    def layout(self, source: Any, units: Indices, tolerance: float = 0.0) -> Layout:
+    def layout(self, source: Any, units: Indices, tolerance: Tolerance = 0.0) -> Layout:
         """The templates and tiles for these units of a layer."""
         if not len(units):
             return []
@@ -47,19 +48,27 @@ class Planner:
             return self._dense(source, units, tolerance)
         return self._masked(source, units)
 
-    def _dense(self, source: Layer | BoltzmannMachine, units: Indices, tolerance: float) -> Layout:
+    def _dense(
+        self, source: Layer | BoltzmannMachine, units: Indices, tolerance: Tolerance
+    ) -> Layout:
         kind = KINDS[source.kind]
         inputs = np.arange(kind.shape(source)[0])
         most_inputs, most_units = kind.tile_shape(source, len(inputs), len(units), self._budget)
         parts = _parts(kind, len(inputs), most_inputs)
         return [
             (
-                self._stages(kind.dense(source, rows.length, columns.length, tolerance)),
+                self._least_moment_error(source)
+                if tolerance == "auto"
+                else self._stages(kind.dense(source, rows.length, columns.length, tolerance)),
                 grid(columns.of(units)[:, None], inputs, rows, parts),
             )
             for rows in shares(len(inputs), most_inputs)
             for columns in shares(len(units), most_units)
         ]
+
+    def _least_moment_error(self, machine: Any) -> Stages:
+        compiled = map(self._stages, finalists(machine, self._chip))
+        return min(compiled, key=lambda stages: moment_error(machine, stages))
 
     def _masked(self, source: Any, units: Indices) -> Layout:
         """The fewest gates, among circuits that hold all the units if any does."""

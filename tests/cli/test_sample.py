@@ -38,3 +38,12 @@ def test_a_machine_too_large_for_the_chip_is_still_sampled_exactly(qrbm):
 def test_a_network_is_sent_to_run(qrbm):
     save(RotationLayer([[1]], [0]), "layer.npz")
     assert "qrbm run" in qrbm("sample", "layer.npz").err
+
+
+def test_noisy_backends_choose_the_tolerance_unless_it_is_given(qrbm):
+    def bound(*options):
+        return json.loads(qrbm("sample", "rbm.npz", "--json", *options).out)["bound"]
+
+    assert bound() == bound("--backend", "qvm", "--tolerance", 0) == 0
+    assert bound("--backend", "qvm") == bound("--tolerance", "auto") > 0
+    assert "neither a number nor auto" in qrbm("sample", "rbm.npz", "--tolerance", "best").err

@@ -10,6 +10,7 @@ Each draw is a rotation controlled by all the earlier bits of the smaller side, 
 
 from bisect import bisect_left
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count, pairwise
 
 import numpy as np
@@ -28,6 +29,7 @@ MAX_CNOTS = 20_000
 
 # For one draw and each state of its controls: the rotation's angle, and the state's probability.
 Table = tuple[Floats, Floats]
+Kept = tuple[walsh.Terms, ...]  # The terms of each draw.
 
 
 class Boltzmann(Kind):
@@ -46,17 +48,11 @@ class Boltzmann(Kind):
         return 0, m
 
     def dense(self, source: BoltzmannMachine, n: int, m: int, tolerance: float) -> Construction:
-        controls = min(source.shape)
-        if controls > MAX_CONTROLS:
-            raise _too_long(source, f"some 2^{controls} × {max(source.shape) + 1}")
-        terms = _fewest_terms(_tables(source), tolerance) if tolerance else None
-        terms = terms or tuple(tuple(range(2 ** min(draw, controls))) for draw in range(m))
-        if (cnots := sum(map(len, terms)) - m) <= MAX_CNOTS:  # Otherwise ordering them is slow.
-            terms = tuple(map(walsh.tour, terms))
-            cnots = sum((a ^ b).bit_count() for own in terms for a, b in pairwise(own))
-        if cnots > MAX_CNOTS:
-            raise _too_long(source, f"{cnots:,}")
-        return Draws(*source.shape, terms)
+        terms = Truncations(source).within(tolerance)
+        if draws := _ordered(source, terms):
+            return draws
+        cnots = sum(map(len, terms)) - m
+        raise _too_long(source, f"{cnots:,}" if cnots > MAX_CNOTS else "too many")
 
     def piece(
         self, source: BoltzmannMachine, visible: Indices, units: Indices, part: int | None
@@ -79,7 +75,7 @@ class Draws(Construction):
     response = cost_model.DRAWS
     n: int
     m: int
-    terms: tuple[walsh.Terms, ...]
+    terms: Kept
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -125,7 +121,19 @@ class Draws(Construction):
         return Angles(np.concatenate(fitted))
 
     def bound(self, piece: BoltzmannMachine) -> float:
-        return _bound(_tables(piece), self.terms)
+        return 0.0 if self.exact else _bound(_tables(piece), self.terms)
+
+    def moments(self, piece: BoltzmannMachine) -> tuple[Floats, Floats, Floats]:
+        """E[v], E[h] and E[v hᵀ] of the distribution that these terms prepare."""
+        prior, angles = _prepared(_tables(piece), self.terms)
+        larger, smaller = np.sin(angles / 2) ** 2, _states(min(self.shape))
+        means, pairs = (larger @ prior, prior @ smaller), (larger * prior) @ smaller
+        return (*means, pairs) if self.m <= self.n else (means[1], means[0], pairs.T)
+
+    @property
+    def exact(self) -> bool:
+        """Whether no term was dropped."""
+        return all(len(own) == 2 ** min(draw, *self.shape) for draw, own in enumerate(self.terms))
 
     @property
     def _order(self) -> list[int]:
@@ -137,6 +145,65 @@ class Draws(Construction):
         return Template(tuple(gates), (), tuple(range(self.qubits)), "v" * self.n + "h" * self.m)
 
 
+class Truncations:
+    """A machine's circuits from the shortest to the exact one, adding the terms that help most."""
+
+    def __init__(self, source: BoltzmannMachine) -> None:
+        if (controls := min(source.shape)) > MAX_CONTROLS:
+            raise _too_long(source, f"some 2^{controls} × {max(source.shape) + 1}")
+        self._source, self._tables = source, _tables(source)
+        self._all = tuple(tuple(range(len(angles))) for angles, _ in self._tables)
+
+    def keeping(self, count: int) -> Draws | None:
+        """With about `count` terms beside the constants, unless that takes too many CNOTs."""
+        return _ordered(self._source, self._best(count))
+
+    def longest(self) -> Draws:
+        """The exact circuit, or else the closest one that stays within the limit on CNOTs."""
+        if exact := _ordered(self._source, self._all):
+            return exact
+        count = MAX_CNOTS
+        while not (draws := self.keeping(count)):
+            count = int(0.8 * count)
+        return draws
+
+    def within(self, tolerance: float) -> Kept:
+        """The fewest terms that keep the bound within the tolerance."""
+        if not tolerance:
+            return self._all
+        allowed = tolerance * (1 - 1e-6)  # Room for rounding when the terms are reordered.
+        counts = range(len(self._levels))
+        return self._best(
+            bisect_left(counts, True, key=lambda k: _bound(self._tables, self._best(k)) <= allowed)
+        )
+
+    def _best(self, count: int) -> Kept:
+        if count >= len(self._levels):
+            return self._all
+        least = self._levels[count]
+        return tuple(terms[: np.count_nonzero(worth >= least)] for terms, worth in self._ranked)
+
+    @cached_property
+    def _ranked(self) -> list[tuple[walsh.Terms, Floats]]:
+        """Each draw's terms. One is worth the most that it, or any ranked after it, gains."""
+        ranked = (walsh.rank(angles - np.pi / 2, weights) for angles, weights in self._tables)
+        return [(tuple(terms), np.maximum.accumulate(gains[::-1])[::-1]) for terms, gains in ranked]
+
+    @cached_property
+    def _levels(self) -> Floats:
+        """The least worth that is kept, for each count of terms."""
+        return np.sort(np.concatenate([[np.inf], *(worth[1:] for _, worth in self._ranked)]))[::-1]
+
+
+def _ordered(source: BoltzmannMachine, kept: Kept) -> Draws | None:
+    """The circuit of these terms, if it is within the limit on CNOTs."""
+    if sum(map(len, kept)) - len(kept) > MAX_CNOTS:  # Too many even to put in order quickly.
+        return None
+    kept = tuple(map(walsh.gray_order, kept))
+    cnots = sum((a ^ b).bit_count() for terms in kept for a, b in pairwise(terms))
+    return Draws(*source.shape, kept) if cnots <= MAX_CNOTS else None
+
+
 def _tables(source: BoltzmannMachine) -> list[Table]:
     n, m = source.shape
     machine = source if m <= n else source.transposed()
@@ -145,46 +212,39 @@ def _tables(source: BoltzmannMachine) -> list[Table]:
     for bit in range(min(n, m)):
         off, on = prior.reshape(-1, 2, 2**bit).sum(axis=0)
         tables.append((2 * np.arctan2(np.sqrt(on), np.sqrt(off)), off + on))
-    states = np.arange(len(prior))[:, None] >> np.arange(min(n, m)) & 1
-    fields = machine.visible_bias + states @ machine.weights.T
+    fields = machine.visible_bias + _states(min(n, m)) @ machine.weights.T
     return tables + [(2 * np.arcsin(np.sqrt(on)), prior) for on in sigmoid(fields).T]
 
 
-def _fewest_terms(tables: list[Table], tolerance: float) -> tuple[walsh.Terms, ...] | None:
-    """Drop the terms that help least, for as long as the bound stays within the tolerance."""
-    ranked = [walsh.rank(angles - np.pi / 2, weights) for angles, weights in tables]
-    # A term is kept if it, or one ranked after it, gains enough.
-    worth = [np.maximum.accumulate(gains[::-1])[::-1] for _, gains in ranked]
-
-    def keep(least: float) -> tuple[walsh.Terms, ...]:
-        counts = [np.count_nonzero(gains >= least) for gains in worth]
-        return tuple(tuple(terms[:k]) for (terms, _), k in zip(ranked, counts, strict=True))
-
-    levels = np.unique(np.concatenate(worth))[::-1].tolist()
-    allowed = tolerance * (1 - 1e-6)  # Room for rounding when the terms are reordered.
-    level = bisect_left(levels, True, key=lambda least: _bound(tables, keep(least)) <= allowed)
-    return keep(levels[level]) if level < len(levels) else None
+def _states(bits: int) -> Indices:
+    return np.arange(2**bits)[:, None] >> np.arange(bits) & 1
 
 
-def _bound(tables: list[Table], kept: tuple[walsh.Terms, ...]) -> float:
+def _prepared(tables: list[Table], kept: Kept) -> tuple[Floats, Floats]:
+    """The smaller side's distribution, and each other unit's angle in each of its states."""
+    prior, larger = np.ones(1), []
+    for (angles, weights), terms in zip(tables, kept, strict=True):
+        coefficients = walsh.fit(angles - np.pi / 2, weights, terms)
+        fitted = walsh.evaluate(coefficients, terms, len(angles)) + np.pi / 2
+        if len(prior) < len(tables[-1][0]):
+            prior = (prior * np.square([np.cos(fitted / 2), np.sin(fitted / 2)])).ravel()
+        else:
+            larger.append(fitted)
+    return prior, np.array(larger)
+
+
+def _bound(tables: list[Table], kept: Kept) -> float:
     """1 − Σ_h min(P(h), Q(h)) · (1 − √(1 − overlap(h)²)), where Q is what `kept` prepares.
 
     Given h, the larger side's distance is at most √(1 − overlap²) (Fuchs and van de Graaf).
     """
-    if all(len(terms) == len(angles) for terms, (angles, _) in zip(kept, tables, strict=True)):
-        return 0.0
-    prior = tables[-1][1]
-    prepared, overlap = np.ones(1), np.ones(len(prior))
-    for (angles, weights), terms in zip(tables, kept, strict=True):
-        coefficients = walsh.fit(angles - np.pi / 2, weights, terms)
-        half = (walsh.evaluate(coefficients, terms, len(angles)) + np.pi / 2) / 2
-        off, on = abs(np.cos(half)), abs(np.sin(half))
-        if len(prepared) < len(prior):
-            prepared = np.concatenate([prepared * off**2, prepared * on**2])
-        else:
-            overlap *= off * np.cos(angles / 2) + on * np.sin(angles / 2)
-    agreement = 1 - np.sqrt(np.maximum(0, 1 - overlap**2))
-    return max(0.0, float(1 - np.minimum(prior, prepared) @ agreement))
+    prior, larger = _prepared(tables, kept)
+    angles = np.array([angles for angles, _ in tables[-len(larger) :]])
+    folded = abs((larger + np.pi) % (2 * np.pi) - np.pi)  # The same P(1), from an angle in [0, π].
+    missed = np.minimum(np.sin((folded - angles) / 2) ** 2, 1 - 1e-16)
+    # Logarithms keep an overlap just below 1 from being rounded to it.
+    agreement = 1 - np.sqrt(-np.expm1(np.log1p(-missed).sum(axis=0)))
+    return max(0.0, float(1 - np.minimum(tables[-1][1], prior) @ agreement))
 
 
 def _title(source: BoltzmannMachine) -> str:
@@ -195,7 +255,7 @@ def _too_long(source: BoltzmannMachine, cnots: str) -> QRBMError:
     way_out = (
         f"Keep its smaller side to {MAX_CONTROLS} units and give a tolerance"
         if min(source.shape) > MAX_CONTROLS
-        else "Raise the tolerance, shrink its smaller side"
+        else 'Raise the tolerance or make it "auto", shrink its smaller side'
     )
     return QRBMError(
         f"{_title(source)} would take {cnots} CNOTs, and the limit is {MAX_CNOTS:,}. "

@@ -60,7 +60,7 @@ def rank(table: Floats, weights: Floats) -> tuple[list[int], list[float]]:
 
 
 @lru_cache(maxsize=32)
-def tour(terms: Terms) -> Terms:
+def gray_order(terms: Terms) -> Terms:
     """An order that ends at the constant and flips few bits. For all terms, it is a Gray code."""
     if sorted(terms) == list(range(8)):
         return 2, 6, 4, 5, 7, 3, 1, 0  # It moves between neighbouring bits, which routes better.

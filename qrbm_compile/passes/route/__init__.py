@@ -6,22 +6,22 @@ from qrbm_compile.passes.route.direct import direct
 from qrbm_compile.passes.route.ladder import ladder
 from qrbm_compile.passes.route.moves import Route
 from qrbm_compile.passes.route.pattern import Pattern
-from qrbm_compile.passes.route.search import search
+from qrbm_compile.passes.route.search import BEAM, search
 
 # Each knows one structure and returns None for others. The first that answers is used.
 ROUTERS = direct, comb, ladder
 MAX_SEARCHED = 1000  # Meetings, where a router has answered. Beyond, the search is no better.
 
 
-def route(pattern: Pattern, chip: Chip) -> Route:
+def route(pattern: Pattern, chip: Chip, beam: int = BEAM) -> Route:
     """Use a router that knows the structure. The slower search competes where that swaps often."""
     if pattern.wires <= len(chip.healthy.pieces[0]):
         chip = chip.healthy
     built = construct(pattern, chip)
     if built is None:
-        return search(pattern, chip)
+        return search(pattern, chip, beam)
     if len(pattern.meetings) < min(4 * built.swaps, MAX_SEARCHED):
-        return min(built, search(pattern, chip), key=lambda found: found.price(chip))
+        return min(built, search(pattern, chip, beam), key=lambda found: found.price(chip))
     return built
 
 

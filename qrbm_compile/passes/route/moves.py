@@ -15,6 +15,7 @@ import numpy as np
 from qrbm_compile.ir.template import Gate, GateKind, Template, x
 from qrbm_compile.passes.chip import Chip
 from qrbm_compile.passes.place import Rows
+from qrbm_compile.target.native_gates import Costs
 
 
 class Move(NamedTuple):
@@ -22,6 +23,9 @@ class Move(NamedTuple):
     b: int
     meets: bool
     swaps: bool
+
+    def gates(self, costs: Costs) -> int:
+        return costs.touch if not self.swaps else costs.passing if self.meets else costs.swap
 
 
 def touch(a: int, b: int) -> Move:
@@ -48,13 +52,21 @@ class Route:
         """The moves that bring about no meeting."""
         return sum(not move.meets for move in self.moves)
 
+    def ends(self, wires: Iterable[int]) -> list[int]:
+        """The qubits on which these wires end."""
+        wire_on = {qubit: wire for wire, qubit in enumerate(self.placement)}
+        for a, b, _, swaps in self.moves:
+            if swaps:
+                wire_on[a], wire_on[b] = wire_on[b], wire_on[a]
+        end = {wire: qubit for qubit, wire in wire_on.items()}
+        return [end[wire] for wire in wires]
+
     def gates(self, chip: Chip) -> dict[tuple[int, int], int]:
         """The native gates on each coupler."""
         cost = chip.target.native_gate.costs
         gates: dict[tuple[int, int], int] = defaultdict(int)
-        for (a, b, meets, swaps), times in Counter(self.moves).items():
-            each = cost.touch if not swaps else cost.passing if meets else cost.swap
-            gates[a, b] += times * each
+        for move, times in Counter(self.moves).items():
+            gates[move.a, move.b] += times * move.gates(cost)
         return gates
 
     def price(self, chip: Chip) -> float:

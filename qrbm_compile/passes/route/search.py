@@ -25,8 +25,8 @@ class _State(NamedTuple):
     moves: tuple[Move, ...]
 
 
-def search(pattern: Pattern, chip: Chip) -> Route:
-    beam = min(BEAM, max(4, EFFORT // max(1, len(pattern.meetings))))
+def search(pattern: Pattern, chip: Chip, beam: int = BEAM) -> Route:
+    beam = min(beam, max(4, EFFORT // max(1, len(pattern.meetings))))
     last_use = {wire: step for step, pair in enumerate(pattern.meetings) for wire in pair}
     price, cost = chip.price.item, chip.target.native_gate.costs
 
