@@ -32,8 +32,11 @@ def bare_name(path: Path) -> Path:
 
 
 @contextmanager
-def unpacked(path: Path) -> Iterator[tuple[IO[bytes], str]]:
-    """The file's content, and the suffix that says what it is: .csv for both a.csv and a.csv.gz."""
+def unpacked(path: Path) -> Iterator[tuple[str, IO[bytes], Iterator[str]]]:
+    """The suffix of the content (.csv for a.csv.gz), its bytes, and its lines if it is a table.
+
+    Any table comes as delimited text, with each row on the line where the user sees it.
+    """
     suffix = path.suffix.lower()
     with explained(path, f"a {suffix} file"), ExitStack() as stack:
         if path.exists() and not path.is_file():
@@ -50,14 +53,10 @@ def unpacked(path: Path) -> Iterator[tuple[IO[bytes], str]]:
             suffix = bare_name(path).suffix
         check_size(path, path.stat().st_size, MAX_FILE_BYTES, "bytes")
         stream.seek(0)
-        yield stream, suffix.lower()
-
-
-def lines(stream: IO[bytes], suffix: str, path: Path) -> Iterator[str]:
-    """A table in any format as delimited text, with each row on the line where the user sees it."""
-    with io.TextIOWrapper(stream, encoding="utf-8-sig") as text:
+        text = stack.enter_context(io.TextIOWrapper(stream, encoding="utf-8-sig"))
+        tables = {".xlsx": _sheet(stream, path), ".arff": _arff(text, path)}
         try:
-            yield from {".xlsx": _sheet(stream, path), ".arff": _arff(text, path)}.get(suffix, text)
+            yield suffix.lower(), stream, tables.get(suffix.lower(), text)
         except UnicodeDecodeError:
             raise QRBMError(f"{path} is not UTF-8 text. Save the table as 'CSV UTF-8'.") from None
 

@@ -106,12 +106,12 @@ def _classes_by_file(folder: Path) -> dict[Path, str]:
 
 
 def _read_file(path: Path, request: Request) -> Dataset:
-    with files.unpacked(path) as (stream, suffix):
+    with files.unpacked(path) as (suffix, stream, lines):
         readers = {".npz": _read_npz, ".npy": _read_npy, ".mat": _read_mat, ".wav": _read_wav}
         if suffix in readers:
             dataset = readers[suffix](stream, path, request)
         else:
-            dataset = examples(parse(files.lines(stream, suffix, path), path, request), request)
+            dataset = examples(parse(lines, path, request), request)
     return cut(dataset, request) if request.window and request.cut and not dataset.cut else dataset
 
 

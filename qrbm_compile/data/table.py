@@ -98,7 +98,7 @@ def parse(text: Iterator[str], path: Path, request: Request) -> Table:
                 sep=found.separator or r"\s+",
                 decimal=found.decimal,
                 names=range(width),
-                dtype=dict.fromkeys(texts, object),
+                dtype=dict.fromkeys(texts, object) or None,
                 na_values=GAPS,
                 keep_default_na=False,
                 skipinitialspace=True,
@@ -139,6 +139,8 @@ def _blank_rows(block: list[str], rows: Any, done: int, found: layout.Layout, pa
     for number, line in ((done + row + 1, block[row]) for row in rows):
         if not line.strip(_BLANK):
             blank.append(number)
+        elif separator and line.count(separator) == width - 1 >= found.separators:
+            continue  # Its last cell is empty.
         elif (cells := len(layout.split(line, separator))) != width:
             padded = separator and line.count(separator) >= max(found.separators, width - 1)
             if cells > width or not padded:
