@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from qrbm_compile.ir.arrays import Floats, Indices
+from qrbm_compile.ir.arrays import Indices
 from qrbm_compile.passes import cost_model
 from qrbm_compile.target import Target
 
@@ -20,13 +20,14 @@ class Chip:
     Attributes:
         error: What a two-qubit gate errs, with the pulses around it.
         price: The same gate's worth to a router, as `cost_model.prices` has it.
+        readout: What it adds to either of these to measure a unit on each qubit.
         neighbours: Each qubit's, the best first.
     """
 
     def __init__(self, target: Target, *, healthy: bool = False) -> None:
         self.target, self.size = target, len(target.qubits)
         self.free = frozenset(range(self.size))
-        self.readout: Floats = target.calibration.readout_error.mean(axis=1)
+        self.readout = cost_model.READOUT_WEIGHT * target.calibration.readout_error.mean(axis=1)
         errors, prices, nearly_dead = cost_model.prices(target)
         self._flawless = healthy or not nearly_dead.any()
 

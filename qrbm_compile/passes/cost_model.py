@@ -14,6 +14,8 @@ from qrbm_compile.ir.arrays import Floats
 from qrbm_compile.target import Target
 
 NEARLY_DEAD = 5.0  # Times worse than the chip's median. Chosen, and not fitted.
+# Bad readout matters only where a unit is measured. Past this, the qubit is trusted with nothing.
+BROKEN_READOUT = 0.15
 # A qubit's own error stands for the pulses and the waiting around each two-qubit gate.
 QUBIT_WEIGHT = 2.5
 READOUT_WEIGHT = 2.0  # A wrong bit costs twice its probability in contrast. Exact.
@@ -128,14 +130,18 @@ def rates(target: Target) -> Rates:
 
 
 def prices(target: Target) -> tuple[Floats, Floats, NDArray[np.bool_]]:
-    """For each coupler: a gate's error, its price, and whether it touches a nearly dead part."""
-    figures = target.calibration
-    decay = figures.one_qubit_ns * (1 / figures.t1_ns + 1 / figures.tphi_ns) / 2
-    own = QUBIT_WEIGHT * np.maximum(figures.gate_error, decay)
+    """For each coupler: a gate's error, its price, and whether it touches a nearly dead part.
+
+    A gate's price is 1 plus its error, so gate count decides first. Routes with more gates on
+    better couplers erred more, on Willow and on IBM's square lattices alike. Only a gate on a
+    nearly dead part costs as much as the many ordinary gates that it is worth.
+    """
+    figures, pulse = target.calibration, rates(target).pulse
     a, b = np.array(target.couplers, dtype=int).reshape(-1, 2).T
-    qubits = np.maximum(_excess(figures.readout_error.mean(axis=1)), _excess(1 / figures.t1_ns))
+    readout = figures.readout_error.mean(axis=1)
+    qubits = np.maximum(_excess(readout) * (readout > BROKEN_READOUT), _excess(1 / figures.t1_ns))
     excess = np.maximum(_excess(figures.coupler_error), np.maximum(qubits[a], qubits[b]))
-    errors = figures.coupler_error + figures.coupler_theta**2 + own[a] + own[b]
+    errors = figures.coupler_error + figures.coupler_theta**2 + QUBIT_WEIGHT * (pulse[a] + pulse[b])
     return errors, 1 + errors + excess, excess > 0
 
 

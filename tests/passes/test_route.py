@@ -171,3 +171,18 @@ def test_placement_follows_the_calibration(good):
     line = replace(line, calibration=replace(line.calibration, coupler_error=errors))
     (circuit,) = qrbm.compile(random_rotation(1, 1), line).circuits([0.5])
     assert circuit.all_qubits() == set(line.qubits[good : good + 2])
+
+
+@pytest.mark.parametrize(
+    "source", [random_rotation(4, 2), random_rotation(3, 3), random_machine(2, 2)], ids=str
+)
+@given(seed=seeds)
+def test_units_end_on_the_qubits_that_read_best(source, seed):
+    """On a ring of equal couplers, no other turn of the same circuit has less readout error."""
+    ring = qrbm.Target.from_graph(nx.cycle_graph(12))
+    errors = np.random.default_rng(seed).uniform(0.002, 0.1, 12)
+    ring = replace(ring, calibration=replace(ring.calibration, readout_error=np.c_[errors, errors]))
+    (group,) = qrbm.compile(source, ring).layers[0].groups
+    ends = np.array([qubit.x for qubit in group.output_qubits])
+    turns = [errors[(side * ends + turn) % 12].sum() for turn in range(12) for side in (1, -1)]
+    assert errors[ends].sum() <= min(turns) + 1e-5

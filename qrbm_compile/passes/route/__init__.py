@@ -21,7 +21,8 @@ def route(pattern: Pattern, chip: Chip, beam: int = BEAM) -> Route:
     if built is None:
         return search(pattern, chip, beam)
     if len(pattern.meetings) < min(4 * built.swaps, MAX_SEARCHED):
-        return min(built, search(pattern, chip, beam), key=lambda found: found.price(chip))
+        rivals = built, search(pattern, chip, beam)
+        return min(rivals, key=lambda found: found.price(chip, pattern.measured))
     return built
 
 

@@ -12,7 +12,6 @@ and it moves on by a touch and a pass with the leaf ahead (3 CZ). The numbers gi
 
 import numpy as np
 
-from qrbm_compile.passes import cost_model
 from qrbm_compile.passes.chip import Chip
 from qrbm_compile.passes.place import Usage, find_paths
 from qrbm_compile.passes.route.moves import Move, Route, passing, touch
@@ -54,7 +53,7 @@ def _search(chip: Chip, leaves: int) -> Walk | None:
         if number in (0, leaves - 1):
             total = error[parent] + costs.touch * gate
             if number == leaves - 1:
-                total += cost_model.READOUT_WEIGHT * chip.readout[hub[parent]]
+                total += chip.readout[hub[parent]]
             kept = stays = _least(total, np.arange(len(total)))
             error, rank = total[kept], np.full(len(kept), -1)
         else:

@@ -63,7 +63,7 @@ def ladder(pattern: Pattern, chip: Chip) -> Route | None:
         links = [journey.end for journey in journeys]
         lone_walker = _walk(chip, lone_walker[0], links, lone_link, moves, in_order=True)
     moves += map(touch, lone_walker, lone_link)
-    return relocate(tidy(chip, starts + row[:m], moves), chip, rows, measured=row[n:])
+    return relocate(tidy(chip, starts + row[:m], moves), chip, rows, measured=pattern.measured)
 
 
 def _usage(n: int, m: int, chip: Chip) -> Usage:

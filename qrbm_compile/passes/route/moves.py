@@ -69,18 +69,28 @@ class Route:
             gates[move.a, move.b] += times * move.gates(cost)
         return gates
 
-    def price(self, chip: Chip) -> float:
-        return sum(gates * chip.price.item(ends) for ends, gates in self.gates(chip).items())
+    def ends(self, wires: Iterable[int]) -> list[int]:
+        """The qubits on which these wires end."""
+        wire_on = {qubit: wire for wire, qubit in enumerate(self.placement)}
+        for a, b, _, swaps in self.moves:
+            if swaps:
+                wire_on[a], wire_on[b] = wire_on[b], wire_on[a]
+        end = {wire: qubit for qubit, wire in wire_on.items()}
+        return [end[wire] for wire in wires]
+
+    def price(self, chip: Chip, measured: Iterable[int]) -> float:
+        gates = sum(gates * chip.price.item(ends) for ends, gates in self.gates(chip).items())
+        return gates + float(chip.readout[self.ends(measured)].sum())
 
 
-def relocate(route: Route, chip: Chip, rows: Rows, *, measured: list[int]) -> Route:
+def relocate(route: Route, chip: Chip, rows: Rows, *, measured: Iterable[int]) -> Route:
     """Move a route from the first of `rows` to the one where its gates err least."""
     column = {qubit: index for index, qubit in enumerate(rows[0].tolist())}
     gates = route.gates(chip)
     ends = np.array([(column[a], column[b]) for a, b in gates], dtype=int).reshape(-1, 2)
     prices = chip.price[rows[:, ends[:, 0]], rows[:, ends[:, 1]]]
     error = prices @ np.array(list(gates.values()))
-    error += chip.readout[rows[:, [column[qubit] for qubit in measured]]].sum(axis=1)
+    error += chip.readout[rows[:, [column[qubit] for qubit in route.ends(measured)]]].sum(axis=1)
     best = rows[np.where(prices.all(axis=1), error, np.inf).argmin()]
     new = dict(zip(column, best.tolist(), strict=True))
     moves = [Move(new[a], new[b], meets, swaps) for a, b, meets, swaps in route.moves]

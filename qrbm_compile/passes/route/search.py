@@ -30,15 +30,17 @@ def search(pattern: Pattern, chip: Chip, beam: int = BEAM) -> Route:
     last_use = {wire: step for step, pair in enumerate(pattern.meetings) for wire in pair}
     price, cost = chip.price.item, chip.target.native_gate.costs
 
+    # It is not yet known where the units will end, so each qubit bears a share of their readout.
+    readout = (chip.readout * len(pattern.measured) / pattern.wires).tolist()
     first = pattern.meetings[0][0] if pattern.meetings else 0
     empty = _State(0, (-1,) * pattern.wires, frozenset(), None, ())
-    states = [_put(empty, first, qubit) for qubit in chip.starts(pattern.wires)]
+    states = [_put(empty, first, qubit, readout) for qubit in chip.starts(pattern.wires)]
     live: set[int] = set()  # Of the finished wires, only the room that they take up matters.
     for step, (one, other) in enumerate(pattern.meetings):
         live = {wire for wire in live | {one, other} if last_use[wire] > step}
         best: dict[object, _State] = {}
         for state in states:
-            for placed in _placements(chip, state, one, other):
+            for placed in _placements(chip, state, one, other, readout):
                 for near, swaps in _approaches(chip, placed, one, other):
                     a, b = near[one], near[other]
                     spent = placed.price + cost.swap * sum(price(s.a, s.b) for s in swaps)
@@ -53,13 +55,13 @@ def search(pattern: Pattern, chip: Chip, beam: int = BEAM) -> Route:
     state = states[0]
     for wire in range(pattern.wires):
         if state.where[wire] < 0:
-            state = _put(state, wire, _free_near(chip, state, max(state.taken))[0])
+            state = _put(state, wire, _free_near(chip, state, max(state.taken))[0], readout)
     return _retrace(chip, state)
 
 
-def _put(state: _State, wire: int, qubit: int) -> _State:
+def _put(state: _State, wire: int, qubit: int, readout: list[float]) -> _State:
     where = (*state.where[:wire], qubit, *state.where[wire + 1 :])
-    return _State(state.price, where, state.taken | {qubit}, state, ())
+    return _State(state.price + readout[qubit], where, state.taken | {qubit}, state, ())
 
 
 def _free_near(chip: Chip, state: _State, qubit: int) -> list[int]:
@@ -67,14 +69,16 @@ def _free_near(chip: Chip, state: _State, qubit: int) -> list[int]:
     return near[:4] or chip.way(qubit, set(range(chip.size)) - state.taken, state.taken)[-1:]
 
 
-def _placements(chip: Chip, state: _State, one: int, other: int) -> Iterator[_State]:
+def _placements(
+    chip: Chip, state: _State, one: int, other: int, readout: list[float]
+) -> Iterator[_State]:
     if min(state.where[one], state.where[other]) >= 0:
         yield state
         return
     new, partner = (one, other) if state.where[one] < 0 else (other, one)
     anchor = state.where[partner] if state.where[partner] >= 0 else max(state.taken)
     for qubit in _free_near(chip, state, anchor):
-        yield from _placements(chip, _put(state, new, qubit), one, other)
+        yield from _placements(chip, _put(state, new, qubit, readout), one, other, readout)
 
 
 def _approaches(
