@@ -76,8 +76,9 @@ def plain(text: str, most: int = 24) -> str:
 def _shown(target: Target, used: Collection[int], pairs: Iterable[tuple[int, int]]) -> nx.Graph:
     graph = nx.empty_graph(used if _is_dense(target) else len(target.qubits))
     graph.add_edges_from(pairs if _is_dense(target) else target.couplers)
-    if len(graph) <= MOST_QUBITS_SHOWN:
+    if len(graph) <= MOST_QUBITS_SHOWN and isinstance(target.qubits[0], cirq.GridQubit):
         return graph
+    # Without coordinates, a piece that the circuit does not reach has no place on the map.
     nearest = (qubit for ring in nx.bfs_layers(graph, used) for qubit in ring)
     return graph.subgraph(islice(nearest, max(MOST_QUBITS_SHOWN, len(used))))
 
@@ -98,12 +99,31 @@ def _places(graph: nx.Graph, target: Target) -> Places:
         return {i: np.array([length - 1 - c if r % 2 else c, -r]) for i, (r, c) in rows.items()}
     if _is_dense(target):
         return dict(nx.circular_layout(graph, scale=max(1, len(graph) / (2 * np.pi))))
+    if rows := _in_rows(graph, qubits):
+        return rows
     # Pieces that are not connected lie a little farther apart than any two qubits that are.
     hops = dict(nx.shortest_path_length(graph))
     apart = 1 + max(max(row.values()) for row in hops.values())
     layout = nx.kamada_kawai_layout(graph, {a: dict.fromkeys(graph, apart) | hops[a] for a in hops})
     unit = np.median([np.linalg.norm(layout[a] - layout[b]) for a, b in graph.edges])
     return {index: place / unit for index, place in layout.items()}
+
+
+def _in_rows(graph: nx.Graph, qubits: Mapping[int, cirq.Qid]) -> Places | None:
+    """For a lattice that is numbered row by row, as IBM's are. None if it is not one."""
+    number = {index: getattr(qubit, "x", 0) for index, qubit in qubits.items()}
+
+    def step(a: int, b: int) -> complex:
+        gap = number[b] - number[a]
+        return complex(gap if abs(gap) == 1 else -1j * np.sign(gap))
+
+    places = {min(graph): 0j}
+    for a, b in nx.bfs_edges(graph, min(graph)):
+        places[b] = places[a] + step(a, b)
+    distinct = len(set(places.values())) == len(graph)
+    if distinct and all(places[b] - places[a] == step(a, b) for a, b in graph.edges):
+        return {index: np.array([place.real, place.imag]) for index, place in places.items()}
+    return None
 
 
 def _colours(axes: Axes, part: str, errors: Floats) -> Floats:

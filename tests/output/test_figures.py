@@ -73,3 +73,12 @@ def test_a_circuit_as_svg_and_one_too_large():
     (group,) = qrbm.compile(random_rotation(60, 60), "ideal").layers[0].groups
     with pytest.raises(qrbm.QRBMError, match="smaller shape"):
         circuit_text(group, "logical")
+
+
+def test_a_chip_that_is_numbered_in_rows_is_drawn_in_rows():
+    heavy_hex = qrbm.load_target("heavy_hex").graph
+    numbered = nx.convert_node_labels_to_integers(heavy_hex, ordering="sorted")
+    numbered.add_node(99)  # All of its couplers are dead.
+    report = qrbm.compile(random_rotation(4, 2), qrbm.Target.from_graph(numbered)).report()
+    drawn = report_figure(report).axes[0].collections[-1].get_offsets()
+    assert {(-y, x) for x, y in drawn.tolist()} == {(q.row, q.col) for q in heavy_hex}
