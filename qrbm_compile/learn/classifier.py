@@ -34,10 +34,11 @@ from qrbm_compile.learn.losses import cross_entropy, softmax, squared_error
 from qrbm_compile.learn.neurons import NEURONS, Units
 from qrbm_compile.learn.optimizers import Update, adam, gradient_descent
 from qrbm_compile.learn.rows import Rows, dense, distinct_rows, input_range, loss_weights
+from qrbm_compile.learn.selection import sparse_layers
 
 Auto = Literal["auto"]
 
-CHIP_UNITS = 100  # A network with no wider layer than this is chip-sized.
+CHIP_FAN_IN = 100  # A network whose units have no more inputs than this is chip-sized.
 MAX_DEPTH = 32
 MAX_EPOCHS = 10**6
 
@@ -48,6 +49,8 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     Args:
         hidden_layer_sizes: The units of each layer before the output layer.
         neuron: "rotation", or "product" for the paper's.
+        fan_in: The most inputs that a unit may read. Training chooses which, and leaves the hidden
+            units that it does not need without any. A unit's error on a chip grows with its fan-in.
         class_weight: "balanced" makes rare classes count as much as common ones in the loss. A
             dict gives each class's weight.
         loss: "cross_entropy" of softmax(sharpness · outputs), or the paper's "squared_error".
@@ -59,7 +62,7 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tol: The tolerated error: training stops at an epoch whose mean loss is no larger.
             "auto" is 0 when training for hardware, where wider gaps keep helping, and else 0.05.
         for_hardware: Whether hidden layers are read with a device's noise during training.
-            "auto" is True for a chip-sized network, whose layers have at most 100 inputs and units.
+            "auto" is True for a chip-sized network, whose units have at most 100 inputs.
         backend: Where predictions are computed: "exact", or through circuits compiled for `target`
             (on at most `max_qubits`) and run `shots` times on "simulator", "qvm" or a cirq.Sampler.
         mitigation: As for `run`, whose default it shares.
@@ -77,6 +80,7 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         hidden_layer_sizes: int | Sequence[int] = (),
         neuron: str = "rotation",
         *,
+        fan_in: int | None = None,
         class_weight: Literal["balanced"] | dict[Any, float] | None = None,
         loss: str = "cross_entropy",
         sharpness: float = 30.0,
@@ -96,6 +100,7 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ) -> None:
         self.hidden_layer_sizes = hidden_layer_sizes
         self.neuron = neuron
+        self.fan_in = fan_in
         self.class_weight = class_weight
         self.loss = loss
         self.sharpness = sharpness
@@ -134,7 +139,10 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         kind = NEURONS[_choice(self.neuron, "neuron", NEURONS)]
         loss = self._loss()
         _choice(self.for_hardware, "for_hardware", ("auto", True, False))
-        chip_sized = max(sizes) <= CHIP_UNITS
+        widest = fan_in = max(sizes[:-1])
+        if self.fan_in is not None:
+            fan_in = min(widest, check_count(self.fan_in, "fan_in", most=MAX_UNITS))
+        chip_sized = fan_in <= CHIP_FAN_IN
         for_hardware = _unless_auto(self.for_hardware, chip_sized)
         tol = check_number(_unless_auto(self.tol, 0 if for_hardware else 0.05), "tol", least=0)
         batches = ceil(len(labels) / check_count(self.batch_size, "batch_size", most=2**31))
@@ -144,7 +152,10 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         rng = generator(self._seed())
         low, high = input_range(features[kept])
         inputs = scale_inputs(features, low, high).astype(np.float32)[kept]
-        layers = initial_layers(kind, inputs, labels, sizes[1:-1], rng)
+        if fan_in < widest:
+            layers = sparse_layers(kind, inputs, labels, sizes[1:-1], fan_in, rng)
+        else:
+            layers = initial_layers(kind, inputs, labels, sizes[1:-1], rng)
         curve = []
         for value in descend(
             layers,
@@ -166,7 +177,7 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             rise = f"Training raised the loss from {curve[0]:.2f} to {curve[-1]:.2f}."
             warnings.warn(f"{rise} Lower learning_rate.", ConvergenceWarning, stacklevel=2)
 
-        self.network_ = Network([layer.freeze() for layer in layers], joint=False)
+        self.network_ = Network(map(Units.freeze, layers, pairwise(sizes)), joint=False)
         self.classes_, self.input_low_, self.input_high_ = classes, low, high
         self.loss_curve_, self.n_iter_ = curve, len(curve)
         return self

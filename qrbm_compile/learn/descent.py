@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from qrbm_compile.ir.kernels import Array
+from qrbm_compile.ir.wiring import Array
 from qrbm_compile.learn.neurons import Units
 from qrbm_compile.learn.optimizers import Update
 from qrbm_compile.learn.rows import Rows

@@ -11,8 +11,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from qrbm_compile.ir.kernels import Array
-from qrbm_compile.ir.wiring import Wiring
+from qrbm_compile.ir.wiring import Array, Wiring
 from qrbm_compile.learn.neurons import Units
 
 _SAMPLE_ROWS = 512
@@ -26,7 +25,7 @@ def initial_layers(
 ) -> list[Units]:
     """Hidden layers of the given sizes, then one output unit for each label 0, 1, …"""
     classes = labels.max() + 1
-    sample = _classes_in_turn(labels, rng)[: max(_SAMPLE_ROWS, classes)]
+    sample = sample_rows(labels, _SAMPLE_ROWS, rng)
     x, members = inputs[sample], labels[sample]
     averaging = (members == np.arange(classes)[:, None]).astype(x.dtype)
     averaging /= averaging.sum(axis=1, keepdims=True)
@@ -55,11 +54,11 @@ def initial_layers(
     return layers
 
 
-def _classes_in_turn(labels: Array, rng: np.random.Generator) -> Array:
-    """A random order of the rows that takes one from each class for as long as they last."""
+def sample_rows(labels: Array, count: int, rng: np.random.Generator) -> Array:
+    """Random rows, one from each class in turn for as long as they last, and one of every class."""
     by_class = np.lexsort((rng.random(len(labels)), labels))
     place_in_class = np.arange(len(labels)) - np.searchsorted(labels[by_class], labels[by_class])
-    return by_class[np.argsort(place_in_class, kind="stable")]
+    return by_class[np.argsort(place_in_class, kind="stable")][: max(count, labels.max() + 1)]
 
 
 def _damp(rows: Array, scatter: Array, shrinkage: float) -> Array:

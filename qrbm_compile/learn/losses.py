@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from qrbm_compile.ir.kernels import Array
+from qrbm_compile.ir.wiring import Array
 
 
 def softmax(outputs: Array, sharpness: float) -> Array:

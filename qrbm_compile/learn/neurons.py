@@ -12,8 +12,8 @@ from typing import ClassVar, Self
 import numpy as np
 
 from qrbm_compile.ir import Layer, ProductLayer, RotationLayer, kernels
-from qrbm_compile.ir.kernels import Array, Backward
-from qrbm_compile.ir.wiring import Wiring
+from qrbm_compile.ir.kernels import Backward
+from qrbm_compile.ir.wiring import Array, Wiring
 
 _TINY = 1e-6  # A floor on spreads, for inputs that do not vary.
 
@@ -26,6 +26,7 @@ class Units(ABC):
     """
 
     layer_type: ClassVar[type[Layer]]
+    vector_axis: ClassVar[int]  # Whether `vector` runs along the inputs (0) or the units (1).
 
     matrix: Array
     vector: Array
@@ -62,16 +63,21 @@ class Units(ABC):
     def forward(self, x: Array) -> tuple[Array, Backward]:
         """The outputs, and a map from their gradient to those of `x`, `matrix` and `vector`."""
 
-    def freeze(self) -> Layer:
-        """The layer as it is now."""
-        matrix, vector = self.arguments()
-        return self.layer_type(self.wiring.unpack(matrix), vector, self.wiring.mask)
+    def freeze(self, shape: tuple[int, int] | None = None) -> Layer:
+        """The layer as it is now. A masked one can be filled up to `shape` with unused units."""
+        (packed, vector), mask = self.arguments(), self.wiring.mask
+        matrix = self.wiring.unpack(packed)
+        if shape and mask is not None:
+            padding = [(0, extra) for extra in np.subtract(shape, mask.shape)]
+            matrix, mask = np.pad(matrix, padding), np.pad(mask, padding)
+            vector = np.pad(vector, padding[self.vector_axis])
+        return self.layer_type(matrix, vector, mask)
 
 
 class RotationUnits(Units):
     """`matrix` holds the weights, and `vector` each unit's phase at the mean input."""
 
-    layer_type = RotationLayer
+    layer_type, vector_axis = RotationLayer, 1
 
     @classmethod
     def hidden(cls, centre: Array, offsets: Array, directions: Array, wiring: Wiring) -> Self:
@@ -115,7 +121,7 @@ class ProductUnits(Units):
     Both terms start at a length below 1 whatever the number of inputs, so no output underflows.
     """
 
-    layer_type = ProductLayer
+    layer_type, vector_axis = ProductLayer, 0
 
     @staticmethod
     def coordinates(x: Array) -> Array:
@@ -125,7 +131,8 @@ class ProductUnits(Units):
     def hidden(cls, centre: Array, offsets: Array, directions: Array, wiring: Wiring) -> Self:
         # With many inputs, |offset|² is mostly noise. A wide layer therefore starts with its data
         # bunched on the flank of each bump, where a unit is close to linear.
-        spread = 0.5 * min(1, 4 / wiring.fan_in**0.5)
+        # So does a masked layer, whose units would otherwise each curve in a different way.
+        spread = 0.5 * min(1, 4 / len(centre) ** 0.5) if wiring.fan_in == len(centre) else 0.25
         length = _length(offsets) * (wiring.fan_in / len(centre)) ** 0.5
         peaks = wiring.pack(directions) * (0.7 / _length(directions.T))
         return cls(peaks, np.full_like(centre, spread / length), centre, wiring)

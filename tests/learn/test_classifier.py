@@ -24,7 +24,9 @@ IRIS = load_iris(return_X_y=True)
 both_neurons = pytest.mark.parametrize("neuron", ["rotation", "product"])
 
 
-@pytest.mark.parametrize("options", [{}, {"hidden_layer_sizes": (4,), "neuron": "product"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"hidden_layer_sizes": (4,), "neuron": "product"}, {"fan_in": 2}]
+)
 def test_it_is_a_scikit_learn_estimator(options):
     results = check_estimator(QRBMClassifier(max_iter=10, **options), on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 40
@@ -194,6 +196,7 @@ def test_a_weight_counts_as_that_many_rows_in_any_order_or_storage():
         ({"class_weight": "even"}, "class_weight"),
         ({"class_weight": {0: -1}}, "class_weight must have no negative"),
         ({"class_weight": {"rose": 2}}, "not in class_weight"),
+        ({"fan_in": 0}, "fan_in must be a whole number from 1"),
         ({"loss": "hinge"}, "loss must be one of"),
         ({"solver": ["adam"]}, "solver must be one of"),
         ({"hidden_layer_sizes": (4, 0)}, "hidden layer's size"),

@@ -9,6 +9,7 @@ from qrbm_compile.learn.initialisation import initial_layers
 from qrbm_compile.learn.losses import cross_entropy, squared_error
 from qrbm_compile.learn.neurons import NEURONS
 from qrbm_compile.learn.rows import Rows
+from qrbm_compile.learn.selection import sparse_layers
 
 LOSSES = {  # Each beside its definition, for outputs P and one-hot targets T.
     "squared": (squared_error, lambda P, T: ((P - T) ** 2).sum(axis=1) / 2),
@@ -21,13 +22,14 @@ LOSSES = {  # Each beside its definition, for outputs P and one-hot targets T.
 
 @pytest.mark.parametrize("neuron", NEURONS)
 @pytest.mark.parametrize("name", LOSSES)
-def test_gradients_match_finite_differences_at_depth_three(neuron, name):
+@pytest.mark.parametrize("start", [initial_layers, partial(sparse_layers, fan_in=2)])
+def test_gradients_match_finite_differences_at_depth_three(neuron, name, start):
     loss, definition = LOSSES[name]
     rng = np.random.default_rng(0)
     X, labels = rng.random((9, 4)), np.arange(9) % 3
     weights = rng.random(9)
     X[0, :2] = 0, 1
-    layers = initial_layers(NEURONS[neuron], X, labels, (5, 3), rng)
+    layers = start(NEURONS[neuron], X, labels, (5, 3), rng=rng)
     arrays = [array for layer in layers for array in (layer.matrix, layer.vector)]
     for array in arrays:
         array += rng.normal(0, 0.2, array.shape)
