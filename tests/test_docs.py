@@ -13,7 +13,7 @@ from qrbm_compile.cli import app
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-QUICK = {"paper_experiment.py": ["--quick"]}
+QUICK = {"paper_experiment.py": ["--quick"], "paper_on_chip.py": ["--quick"]}
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
