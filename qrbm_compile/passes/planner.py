@@ -91,7 +91,7 @@ class Planner:
             most_inputs, _ = kind.tile_shape(source, width, 1, self._budget)
             for rows in shares(width, most_inputs):
                 sharing = [k for k in SHARES if source.mask is None and len(own) % k == 0]
-                best = self._best(kind, kind.separate(rows.length, sharing), len(own))
+                best = self._best(kind, kind.separate(source, rows.length, sharing), len(own))
                 sets = own.reshape(-1, best.construction.shape[1])
                 for columns in shares(len(sets), len(best.copies)):
                     blocks = sets[columns.of(np.arange(len(sets)))]

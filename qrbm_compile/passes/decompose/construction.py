@@ -116,12 +116,12 @@ class Kind(ABC):
         """The joint circuits worth trying for these weights."""
         return []
 
-    def separate(self, n: int, shares: list[int]) -> list[Construction]:
+    def separate(self, source: Any, n: int, shares: list[int]) -> list[Construction]:
         """The circuits worth trying where only each unit's own probability matters.
 
         The first takes one unit of n inputs. Others let any of `shares` units share visibles.
         """
-        return []
+        return [self.dense(source, n, 1, 0.0)]
 
     @abstractmethod
     def piece(self, source: Any, visible: Indices, units: Indices, part: int | None) -> Any:

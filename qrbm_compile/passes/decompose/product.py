@@ -47,15 +47,10 @@ class Product(Kind):
     def masked(self, mask: Mask) -> list[Construction]:
         return [Chain(reads_of(mask))]
 
-    def separate(self, n: int, shares: list[int]) -> list[Construction]:
-        return [Chain((tuple(range(n)),))]
-
     def piece(
         self, source: ProductLayer, visible: Indices, units: Indices, part: int | None
     ) -> ProductLayer:
-        own = np.ix_(visible, units)
-        mask = None if source.mask is None else source.mask[own]
-        return ProductLayer(source.angles[own], source.scale[visible], mask)
+        return source.select(visible, units)
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ class Rotation(Kind):
         sparse = mask.sum() <= min(mask.size / 2, _MOST_SEARCHED_WEIGHTS)
         return [Ladder(*mask.shape), *[Comb(reads_of(mask))] * int(sparse)]
 
-    def separate(self, n: int, shares: list[int]) -> list[Construction]:
+    def separate(self, source: RotationLayer, n: int, shares: list[int]) -> list[Construction]:
         return [Comb((tuple(range(n)),)), *(Ladder(n, share) for share in shares)]
 
     def piece(
