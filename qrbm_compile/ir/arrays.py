@@ -75,12 +75,12 @@ def masked_matrix(
     return _read_only(np.where(present, array, 0)), _read_only(present)
 
 
-def vector(values: ArrayLike, name: str, length: int, side: str) -> Floats:
-    """A checked, read-only copy of one value per unit of the given side."""
+def vector(values: ArrayLike, name: str, length: int, each: str) -> Floats:
+    """A checked, read-only copy of one value for `each` of something, such as a hidden unit."""
     array = real_array(values, name)
     if array.shape != (length,):
         raise QRBMError(
-            f"{name} must have shape ({length},), one value per {side} unit, not {array.shape}."
+            f"{name} must have shape ({length},), one value per {each}, not {array.shape}."
         )
     return _read_only(array)
 

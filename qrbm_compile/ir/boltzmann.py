@@ -54,8 +54,8 @@ class BoltzmannMachine(ArrayValue):
         self._store(weights=matrix(weights, "weights"))
         visible, hidden = self.weights.shape
         self._store(
-            visible_bias=vector(visible_bias, "visible_bias", visible, "visible"),
-            hidden_bias=vector(hidden_bias, "hidden_bias", hidden, "hidden"),
+            visible_bias=vector(visible_bias, "visible_bias", visible, "visible unit"),
+            hidden_bias=vector(hidden_bias, "hidden_bias", hidden, "hidden unit"),
         )
 
     @classmethod

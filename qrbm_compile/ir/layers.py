@@ -98,7 +98,7 @@ class RotationLayer(_Layer):
     def __init__(self, weights: ArrayLike, bias: ArrayLike, mask: ArrayLike | None = None) -> None:
         weights, mask = masked_matrix(weights, "weights", mask)
         self._store(weights=weights, mask=mask)
-        self._store(bias=vector(bias, "bias", self.shape[1], "hidden"))
+        self._store(bias=vector(bias, "bias", self.shape[1], "hidden unit"))
 
     def _vector_of(self, inputs: Indices, units: Indices) -> Floats:
         return self.bias[units]
@@ -126,7 +126,7 @@ class ProductLayer(_Layer):
         self._store(angles=angles, mask=mask)
         scale = real_array(scale, "scale")
         scale = np.full(self.shape[0], scale) if scale.ndim == 0 else scale
-        self._store(scale=vector(scale, "scale", self.shape[0], "visible"))
+        self._store(scale=vector(scale, "scale", self.shape[0], "visible unit"))
 
     def _vector_of(self, inputs: Indices, units: Indices) -> Floats:
         return self.scale[inputs]

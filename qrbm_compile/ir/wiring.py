@@ -36,8 +36,8 @@ class Wiring:
 
     @property
     def fan_in(self) -> float:
-        """The mean number of weights in a unit."""
-        return int(self.starts[-1]) / self.shape[1]
+        """The mean number of weights in a unit that has any."""
+        return max(1, int(self.starts[-1])) / max(1, len(np.unique(self.hidden)))
 
     def pack(self, matrix: Array) -> Array:
         """The weights that exist, from an (n, m) matrix."""

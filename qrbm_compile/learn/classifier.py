@@ -30,7 +30,7 @@ from qrbm_compile.ir.arrays import (
 )
 from qrbm_compile.learn.descent import Loss, descend
 from qrbm_compile.learn.initialisation import initial_layers
-from qrbm_compile.learn.losses import cross_entropy, softmax, squared_error
+from qrbm_compile.learn.losses import DEFAULT_SHARPNESS, cross_entropy, softmax, squared_error
 from qrbm_compile.learn.neurons import NEURONS, Units
 from qrbm_compile.learn.optimizers import Update, adam, gradient_descent
 from qrbm_compile.learn.rows import Rows, dense, distinct_rows, input_range, loss_weights
@@ -41,6 +41,7 @@ Auto = Literal["auto"]
 CHIP_FAN_IN = 100  # A network whose units have no more inputs than this is chip-sized.
 MAX_DEPTH = 32
 MAX_EPOCHS = 10**6
+_NOISELESS = "exact", "simulator"
 
 
 class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -65,7 +66,7 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             "auto" is True for a chip-sized network, whose units have at most 100 inputs.
         backend: Where predictions are computed: "exact", or through circuits compiled for `target`
             (on at most `max_qubits`) and run `shots` times on "simulator", "qvm" or a cirq.Sampler.
-        mitigation: As for `run`, whose default it shares.
+        mitigation: As for `run`. The default is that of `tune` once it has run, and else `run`'s.
         random_state: Seeds training and the simulators.
         verbose: Whether to print each epoch's loss.
 
@@ -73,6 +74,7 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         network_: The trained `Network`. Its output k stands for `classes_[k]`.
         input_low_, input_high_: The feature values that become inputs of 0 and of 1.
         loss_curve_: The mean loss of each of the `n_iter_` epochs.
+        tuning_curve_, mitigation_: After `tune`, each step's measured loss and their mitigation.
     """
 
     def __init__(
@@ -83,7 +85,7 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         fan_in: int | None = None,
         class_weight: Literal["balanced"] | dict[Any, float] | None = None,
         loss: str = "cross_entropy",
-        sharpness: float = 30.0,
+        sharpness: float = DEFAULT_SHARPNESS,
         solver: str = "adam",
         learning_rate: float | Auto = "auto",
         max_iter: int | Auto = "auto",
@@ -180,6 +182,56 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.network_ = Network(map(Units.freeze, layers, pairwise(sizes)), joint=False)
         self.classes_, self.input_low_, self.input_high_ = classes, low, high
         self.loss_curve_, self.n_iter_ = curve, len(curve)
+        self.tuning_curve_, self.mitigation_ = list[float](), None
+        return self
+
+    def tune(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        backend: Any = None,
+        target: Any = None,
+        *,
+        shots: int | None = None,
+        sample_weight: ArrayLike | None = None,
+        progress: Callable[[int, int], None] | None = None,
+        **options: Any,
+    ) -> Self:
+        """Go on from the fitted weights, with outputs that are measured on a backend.
+
+        `network_` is replaced after every step, so an interruption keeps the last weights.
+
+        Args:
+            backend, target, shots: By default the classifier's own, with "qvm" for "exact".
+            progress: Is called with the shots taken so far and their total, first before any shot.
+                By default they are printed.
+            **options: For `tuning_steps`: steps, batch_size, learning_rate and mitigation.
+        """
+        from qrbm_compile.learn.tuning import tuning_steps  # Training never imports Cirq.
+
+        check_is_fitted(self)
+        features, y = self._labelled(X, y, reset=False)
+        if unknown := set(y.tolist()) - set(self.classes_.tolist()):
+            raise QRBMError(f"The classifier was not fitted on the class {unknown.pop()!r}.")
+        kept, counts = distinct_rows(features, y, sample_weight)
+        if backend is None:
+            backend = "qvm" if self.backend == "exact" else self.backend
+        self.tuning_curve_ = []
+        for step in tuning_steps(
+            self._compile(self.target if target is None else target),
+            self.network_inputs(X)[kept],
+            np.searchsorted(self.classes_, y[kept]),
+            backend,
+            self.shots if shots is None else shots,
+            self._seed(),
+            loss=self._loss(),
+            weights=loss_weights(y[kept], counts, self.class_weight),
+            progress=progress or _shot_printer(),
+            **{"mitigation": self.mitigation, **options},
+        ):
+            self.network_ = step.network
+            self.mitigation_ = None if backend in _NOISELESS else step.mitigation
+            self.tuning_curve_.append(step.loss)
         return self
 
     def network_inputs(self, X: ArrayLike) -> Floats:
@@ -197,19 +249,12 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if self.backend == "exact":
             return self.network_.probabilities(inputs)
 
-        from qrbm_compile.program import compile  # Training never imports Cirq.
         from qrbm_compile.runtime import run
 
-        program = compile(self.network_, target=self.target, max_qubits=self.max_qubits)
-        result = run(
-            program,
-            inputs,
-            backend=self.backend,
-            shots=self.shots,
-            seed=self._seed(),
-            mitigation=self.mitigation,
-        )
-        return result.probabilities
+        tuned = None if self.backend in _NOISELESS else getattr(self, "mitigation_", None)
+        options = {"seed": self._seed(), "mitigation": self.mitigation or tuned}
+        program = self._compile(self.target)
+        return run(program, inputs, self.backend, self.shots, **options).probabilities
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """The class whose unit has the largest output."""
@@ -233,6 +278,11 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         twin = copy(self).set_params(backend=None, target=None)
         twin = BaseEstimator.__sklearn_clone__(twin)
         return twin.set_params(backend=self.backend, target=self.target)
+
+    def _compile(self, target: Any) -> Any:
+        from qrbm_compile.program import compile
+
+        return compile(self.network_, target=target, max_qubits=self.max_qubits)
 
     def _labelled(self, X: ArrayLike, y: Any, *, reset: bool) -> tuple[Floats, NDArray[Any]]:
         with _as_user_mistake():
@@ -275,6 +325,18 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if isinstance(self.random_state, np.random.RandomState):
             return int(self.random_state.randint(2**31))
         return self.random_state
+
+
+def _shot_printer() -> Callable[[int, int], None]:
+    """Prints the total before the first shot, and then each tenth of the way."""
+    shown = -1
+
+    def show(done: int, total: int) -> None:
+        nonlocal shown
+        if shown < (shown := 10 * done // total):
+            print(f"Tuning: {done:,} of {total:,} shots taken", flush=True)
+
+    return show
 
 
 def _unless_auto(value: Any, default: Any) -> Any:

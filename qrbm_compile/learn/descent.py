@@ -13,14 +13,14 @@ Loss = Callable[[Array, Array], tuple[Array, Array]]
 
 _MOST_DAMPING = 0.3
 _READING_NOISE = 0.025  # 1,000 shots give up to 0.016; the rest stands for a unit's own bias.
+_READABLE = 0.002, 0.998  # A product layer's slope is infinite at inputs of 0 and 1.
 
 
 def device_reading(outputs: Array, rng: np.random.Generator) -> Array:
     """Outputs roughly as a noisy chip reports them: pulled toward ½, and scattered."""
     damping = _MOST_DAMPING * rng.random((len(outputs), 1), np.float32)
     noise = _READING_NOISE * rng.standard_normal(outputs.shape, np.float32)
-    # A product layer's slope is infinite at inputs of 0 and 1.
-    return np.asarray(outputs + damping * (0.5 - outputs) + noise).clip(0.002, 0.998)
+    return np.asarray(outputs + damping * (0.5 - outputs) + noise).clip(*_READABLE)
 
 
 def evaluate(
@@ -28,15 +28,19 @@ def evaluate(
     batch: Rows,
     loss: Loss,
     noise: np.random.Generator | None = None,
+    measured: Sequence[Array] | None = None,
 ) -> tuple[float, Callable[[], list[Array]]]:
     """A batch's loss, and a function for its gradient in each layer's matrix and vector.
 
     With `noise`, each layer gets a device's reading of the one before, not its exact outputs.
+    With `measured`, each layer's outputs are those given, and only the slopes are exact.
     """
     x, backwards = batch.inputs, []
     for depth, layer in enumerate(layers):
         x, backward = layer.forward(device_reading(x, noise) if noise and depth else x)
         backwards.append(backward)
+        if measured:
+            x = measured[depth].clip(*_READABLE)
     values, d_outputs = loss(x, (batch.labels[:, None] == np.arange(x.shape[1])).astype(x.dtype))
     shares = batch.weights / len(x)
 

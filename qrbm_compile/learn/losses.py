@@ -4,6 +4,8 @@ import numpy as np
 
 from qrbm_compile.ir.wiring import Array
 
+DEFAULT_SHARPNESS = 30.0
+
 
 def softmax(outputs: Array, sharpness: float) -> Array:
     """Class probabilities in which a gap of 1 / sharpness between outputs is odds of e to 1."""

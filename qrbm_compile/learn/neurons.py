@@ -7,7 +7,7 @@ also shift every unit's operating point. Each unit starts along a direction in i
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -51,6 +51,11 @@ class Units(ABC):
     def output(cls, centre: Array, offsets: Array, directions: Array, thresholds: Array) -> Self:
         """Units whose outputs are in the order of offsets · directions − thresholds, or nearly."""
 
+    @classmethod
+    @abstractmethod
+    def thaw(cls, layer: Any, x: Array) -> Self:
+        """The units that stand for a layer of this kind, centred on its inputs `x`."""
+
     @abstractmethod
     def step_sizes(self) -> tuple[float, float]:
         """Steps in every entry of `matrix` and of `vector` that change the outputs by about 1."""
@@ -89,6 +94,12 @@ class RotationUnits(Units):
         gain = 0.8 / cls._phase_spread(centre, offsets, directions)
         phases = gain * (thresholds.mean() - thresholds)
         return cls(gain * directions, phases, centre, Wiring.of(directions.shape))
+
+    @classmethod
+    def thaw(cls, layer: RotationLayer, x: Array) -> Self:
+        centre, wiring = x.mean(axis=0), Wiring.of(layer.shape, layer.mask)
+        phases = layer.bias + centre @ layer.weights
+        return cls(wiring.pack(layer.weights).copy(), phases, centre, wiring)
 
     @staticmethod
     def _phase_spread(centre: Array, offsets: Array, weights: Array) -> float:
@@ -144,8 +155,15 @@ class ProductUnits(Units):
         scale = 0.8 / (_length(offsets) ** 2 + _length(peaks.T) ** 2) ** 0.5
         return cls(scale * peaks, np.full_like(centre, scale), centre, Wiring.of(peaks.shape))
 
+    @classmethod
+    def thaw(cls, layer: ProductLayer, x: Array) -> Self:
+        centre, wiring = cls.coordinates(x).mean(axis=0), Wiring.of(layer.shape, layer.mask)
+        peaks = (np.pi / 2 - layer.scale * centre)[wiring.visible] - wiring.pack(layer.angles)
+        return cls(peaks, layer.scale.copy(), centre, wiring)
+
     def step_sizes(self) -> tuple[float, float]:
-        return 1.2 / self.wiring.fan_in, 0.5 * float(self.vector.mean())
+        scales = np.abs(self.vector[self.wiring.visible])
+        return 1.2 / self.wiring.fan_in, 0.5 * float(scales.sum()) / max(1, scales.size)
 
     def arguments(self) -> tuple[Array, Array]:
         return (np.pi / 2 - self.vector * self.centre)[

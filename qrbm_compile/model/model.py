@@ -50,7 +50,7 @@ class Model:
         self._check_recipe()
         if self.input_low is not None or self.input_high is not None:
             low, high = (
-                vector(getattr(self, name), name, self.sizes[0], "visible")
+                vector(getattr(self, name), name, self.sizes[0], "visible unit")
                 for name in ("input_low", "input_high")
             )
             if not (low < high).all():
