@@ -1,12 +1,15 @@
 """Train an RBM on 4×4 digits, and sample its circuit with and without Willow's noise.
 
 Draws the samples beside the data and Gibbs samples, in boltzmann_digits.png in the current folder.
+Below them, the noisy machine completes the data's images from their top halves, by clamping.
+A completed pixel shows its mean over the shots.
 The digits are scikit-learn's copy of the UCI optical digits data, by E. Alpaydin and C. Kaynak.
 """
 
 from pathlib import Path
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.figure import Figure
 from sklearn.datasets import load_digits
 
@@ -30,11 +33,20 @@ for backend in ("simulator", "qvm"):
     pictures[backend] = samples.visible
     print(samples)
 
-figure = Figure(figsize=(9, 3.2), layout="constrained")
-for row, (name, bits) in zip(figure.subplots(4, SHOWN), pictures.items(), strict=True):
+tops, completed = pixels[:SHOWN, :8], []
+for top in tops:
+    given = qrbm.compile(machine.clamp(dict(enumerate(top))), "willow_pink", tolerance=0.05)
+    bottoms = qrbm.sample(given, "qvm", 1000).visible
+    completed.append([*top, *bottoms.mean(axis=0)])
+pictures["top half"] = np.hstack([tops, np.full(tops.shape, np.nan)])
+pictures["completed"] = completed
+
+shades = colormaps["gray_r"].with_extremes(bad="lightsteelblue")  # Blue for unknown pixels.
+figure = Figure(figsize=(9, 5), layout="constrained")
+for row, (name, bits) in zip(figure.subplots(len(pictures), SHOWN), pictures.items(), strict=True):
     row[0].set_ylabel(name)
     for axes, picture in zip(row, bits[:SHOWN], strict=True):
-        axes.imshow(np.reshape(picture, (4, 4)), cmap="gray_r", vmin=0, vmax=1)
+        axes.imshow(np.reshape(picture, (4, 4)), cmap=shades, vmin=0, vmax=1)
         axes.set(xticks=[], yticks=[])
 save_figure(figure, PICTURE)
 print(f"Wrote {PICTURE}")

@@ -1,0 +1,94 @@
+import cirq
+import numpy as np
+import pytest
+from sklearn.datasets import load_iris
+from sklearn.exceptions import NotFittedError
+
+import qrbm_compile as qrbm
+from qrbm_compile import QRBMClassifier, QRBMError
+from qrbm_compile.learn.neurons import NEURONS
+from tests.oracles import random_product, random_rotation
+
+X, y = (array[::5] for array in load_iris(return_X_y=True))
+
+
+def quietly(done, total):
+    pass
+
+
+@pytest.mark.parametrize("dense", [random_rotation(4, 3), random_product(4, 3)])
+@pytest.mark.parametrize("mask", [None, np.tri(4, 3, -2, dtype=bool), np.zeros((4, 3), bool)])
+def test_tuning_starts_from_the_layer_as_it_is(dense, mask):
+    layer, inputs = type(dense)(*dense._arrays()[:2], mask), X / X.max()
+    units = NEURONS[layer.kind].thaw(layer, inputs)
+    np.testing.assert_allclose(units.freeze().probabilities(inputs), layer.probabilities(inputs))
+    assert np.isfinite(units.step_sizes()).all()
+
+
+def test_it_learns_what_only_the_device_shows():
+    def biased(jobs):
+        """A device that reads the first measured qubit as 1 in half of its shots."""
+        for job in jobs:
+            results = cirq.Simulator(seed=0).run_sweep(job.circuit, job.sweep, job.shots)
+            bits = np.array([result.measurements["units"] for result in results], dtype=bool)
+            bits[:, ::2, 0] = True
+            yield bits
+
+    two = X[:20:2, 2:3], y[:20:2]
+    model = QRBMClassifier(sharpness=300, max_iter=1, backend=biased, target="ideal").fit(*two)
+    assert model.score(*two) < 0.9
+    assert model.tune(*two, steps=15, learning_rate=0.1, progress=quietly).score(*two) == 1
+
+
+@pytest.mark.parametrize("neuron", NEURONS)
+def test_it_keeps_masks_and_routes_once_and_states_its_shots_first(neuron, monkeypatch):
+    model = QRBMClassifier(20, neuron, fan_in=3, max_iter=3).fit(X, y)
+    before, calls, compiled = model.network_, [], []
+    compile = qrbm.compile
+    monkeypatch.setattr(
+        "qrbm_compile.program.compile", lambda *a, **k: compiled.append(a) or compile(*a, **k)
+    )
+    model.tune(X, y, "simulator", steps=5, progress=lambda *call: calls.append(call))
+    total = 5 * qrbm.plan(compile(before), 30, 1000, mitigation="none").shots
+    assert (calls[0], calls[-1], len(compiled)) == ((0, total), (total, total), 1)
+    assert model.tuning_curve_[-1] < model.tuning_curve_[0]
+    for old, new in zip(before.layers, model.network_.layers, strict=True):
+        assert old != new
+        assert np.array_equal(old.mask, new.mask)
+
+
+def test_an_interruption_keeps_the_last_weights(capsys):
+    def interrupt(done, total):
+        if done > total / 2:
+            raise KeyboardInterrupt
+
+    model = QRBMClassifier(max_iter=3).fit(X, y)
+    inputs = model.network_inputs(X)
+    with pytest.raises(KeyboardInterrupt):
+        model.tune(X, y, "simulator", steps=4, progress=interrupt)
+    assert len(model.tuning_curve_) == 2
+    unfinished = QRBMClassifier(max_iter=3).fit(X, y).network_
+    assert not np.allclose(unfinished.probabilities(inputs), model.network_outputs(X))
+
+    model.tune(X, y, "simulator", steps=2)
+    assert capsys.readouterr().out.startswith("Tuning: 0 of ")
+
+
+def test_predictions_have_the_mitigation_that_tuning_had():
+    model = QRBMClassifier(max_iter=3, backend="qvm").fit(X, y)
+    outputs = model.tune(X, y, steps=1, mitigation="none").network_outputs(X)
+    assert not np.array_equal(outputs, model.set_params(mitigation="twins").network_outputs(X))
+    assert np.array_equal(outputs, model.set_params(mitigation="none").network_outputs(X))
+    assert model.fit(X, y).mitigation_ is None
+
+
+def test_mistakes_are_named():
+    with pytest.raises(NotFittedError):
+        QRBMClassifier().tune(X, y)
+    model = QRBMClassifier(max_iter=1).fit(X, y)
+    with pytest.raises(QRBMError, match="not fitted on the class 3"):
+        model.tune(X, y + 1)
+    with pytest.raises(QRBMError, match="steps must be"):
+        model.tune(X, y, steps=0)
+    with pytest.raises(QRBMError, match="from 0 to 2"):
+        next(qrbm.tuning_steps(qrbm.compile(model.network_), model.network_inputs(X), y + 1))
