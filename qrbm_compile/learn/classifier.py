@@ -182,7 +182,8 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.network_ = Network(map(Units.freeze, layers, pairwise(sizes)), joint=False)
         self.classes_, self.input_low_, self.input_high_ = classes, low, high
         self.loss_curve_, self.n_iter_ = curve, len(curve)
-        self.tuning_curve_, self.mitigation_ = list[float](), None
+        self.tuning_curve_: list[float] = []
+        self.mitigation_: str | None = None
         return self
 
     def tune(
@@ -252,7 +253,7 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         from qrbm_compile.runtime import run
 
         tuned = None if self.backend in _NOISELESS else getattr(self, "mitigation_", None)
-        options = {"seed": self._seed(), "mitigation": self.mitigation or tuned}
+        options: dict[str, Any] = {"seed": self._seed(), "mitigation": self.mitigation or tuned}
         program = self._compile(self.target)
         return run(program, inputs, self.backend, self.shots, **options).probabilities
 
