@@ -1,7 +1,7 @@
 """Reading DATA: an .npz file, a table, a recording, or a folder of recordings."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
@@ -33,7 +33,7 @@ def read_data(
     channel: Column | None = None,
     signals: bool = False,
     label: Column | None = None,
-    ignore: Column | Iterable[Column] = (),
+    ignore: Column | Sequence[Column] = (),
 ) -> Dataset:
     """Read examples, with their labels if they have any. docs/formats.md describes the layouts.
 

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import compress, count
 from typing import Any
@@ -70,7 +70,7 @@ def train(
     features: Features | None = None,
     bands: int | None = None,
     label: Column | None = None,
-    ignore: Column | Iterable[Column] = (),
+    ignore: Column | Sequence[Column] = (),
     class_weight: Any = "balanced",
     holdout: float = 0.25,
     seed: int = 0,
@@ -140,7 +140,7 @@ def train_unsupervised(
     features: Features | None = None,
     bands: int | None = None,
     label: Column | None = None,
-    ignore: Column | Iterable[Column] = (),
+    ignore: Column | Sequence[Column] = (),
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Model:
