@@ -5,6 +5,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 from rich.console import Console
@@ -43,10 +44,11 @@ def print_scores(scores: Mapping[str, Any], classes: Sequence[object]) -> None:
 
 @contextmanager
 def warnings_as_notes() -> Iterator[None]:
-    """Print each warning as it is raised, without Python's file and line."""
+    """Print each warning once, as it is raised, without Python's file and line."""
+    show = cache(lambda text: stderr.print(f"Warning: {text}", soft_wrap=True))
     with warnings.catch_warnings():
         warnings.simplefilter("always", UserWarning)
-        warnings.showwarning = lambda text, *_: stderr.print(f"Warning: {text}", soft_wrap=True)
+        warnings.showwarning = lambda text, *_: show(str(text))
         yield
 
 

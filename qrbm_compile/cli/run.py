@@ -71,7 +71,8 @@ def run(
         MitigationName | None,
         Option(
             case_sensitive=False,
-            help="How device noise is corrected. Default: readout, where there is noise.",
+            help="How device noise is corrected. Default: as in tuning, or else "
+            "readout, where there is noise.",
         ),
     ] = None,
     rows: Annotated[
@@ -111,6 +112,8 @@ def run(
     model = load(model_file)
     if not isinstance(model.network, Network):
         raise QRBMError(f"{model_file} is a Boltzmann machine, which takes no data: `qrbm sample`.")
+    if mitigation is None and model.mitigation and backend in ("qvm", "engine"):
+        mitigation = MitigationName(model.mitigation)
     check_result_path(output, overwrite, model_file, data)
     if plot:
         from qrbm_compile.output import figures

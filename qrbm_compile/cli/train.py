@@ -1,6 +1,7 @@
 """`qrbm train`: from a data file to a model file."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -8,10 +9,8 @@ from typer import Option
 
 from qrbm_compile.cli.console import (
     print_json,
-    print_scores,
     progress_bar,
     stderr,
-    stdout,
     warnings_as_notes,
 )
 from qrbm_compile.cli.options import (
@@ -24,21 +23,16 @@ from qrbm_compile.cli.options import (
     SeedOption,
     WindowOption,
 )
+from qrbm_compile.cli.train_report import print_text, summary
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.support.files import check_writable
-from qrbm_compile.support.words import counted, listing
+from qrbm_compile.support.words import counted
 
 if TYPE_CHECKING:
     from qrbm_compile.data.dataset import Dataset
     from qrbm_compile.learn.workflow import Training
 
 SUSPICIOUSLY_MANY = 256  # Values of one example or class, which may well be samples.
-
-_FEATURES = {  # What one is called, and several.
-    "bands": ("band", "band energies"),
-    "spectrum": ("magnitude", "spectral magnitudes"),
-    "none": ("value", "values"),
-}
 
 
 def train(
@@ -88,6 +82,21 @@ def train(
     holdout: Annotated[
         float, Option(help="The share of the data to test on. 0 skips the test.")
     ] = 0.25,
+    tune: Annotated[
+        Literal["simulator", "qvm"] | None,
+        Option(case_sensitive=False, help="Then go on training with this backend's outputs."),
+    ] = None,
+    target: Annotated[str | None, Option(help="The chip to tune on. Default: willow_pink.")] = None,
+    shots: Annotated[
+        int | None, Option(min=1, help="Shots per circuit in tuning. Default: 1000.")
+    ] = None,
+    steps: Annotated[int | None, Option(min=1, help="Steps of tuning. Default: 40.")] = None,
+    mitigation: Annotated[
+        Literal["none", "readout", "twins"] | None,
+        Option(
+            case_sensitive=False, help="For tuning, and later runs. Default: as for `qrbm run`."
+        ),
+    ] = None,
     window: WindowOption = None,
     channel: ChannelOption = None,
     seed: SeedOption = 0,
@@ -104,18 +113,17 @@ def train(
     from qrbm_compile.model import save
 
     sizes = tuple(size for text in hidden or () for size in _sizes(text))
-    options: dict[str, Any] = {
-        "neuron": neuron,
-        "fan_in": fan_in,
-        "max_iter": epochs,
-        "sharpness": sharpness,
-        **({"loss": "squared_error", "solver": "gd"} if loss == "squared" else {}),
-    }
-    options = {name: value for name, value in options.items() if value is not None}
-    if boltzmann and (len(sizes) != 1 or options or loss):
-        raise QRBMError(
-            "--boltzmann takes one size, as in --hidden 4, and no classifier's options."
-        )
+    options = _given(neuron=neuron, fan_in=fan_in, max_iter=epochs, sharpness=sharpness)
+    options |= {"loss": "squared_error", "solver": "gd"} if loss == "squared" else {}
+    tuning = _given(backend=tune, target=target, shots=shots, steps=steps, mitigation=mitigation)
+    if boltzmann and (len(sizes) != 1 or options or loss or tune):
+        raise QRBMError("--boltzmann takes one size, as in --hidden 4, and no classifier options.")
+    if tuning and not tune:
+        raise QRBMError(f"--{next(iter(tuning))} is for tuning. Add --tune qvm, or leave it out.")
+    if target:
+        from qrbm_compile.target import load_target
+
+        tuning["target"] = load_target(target)  # Refuse a bad one before training.
     _check_output(output, data, overwrite)
     with warnings_as_notes(), progress_bar("Training") as progress:
         signals = workflow.wants_signals(features, bands)
@@ -131,8 +139,56 @@ def train(
         else:
             options["class_weight"] = "balanced" if balance else None
             training = workflow.train(dataset, hidden_layer_sizes=sizes, holdout=holdout, **options)
-    save(training.model, output, overwrite=overwrite)
-    (print_json if as_json else _print_text)(_summary(training, dataset, output))
+    fields = summary(training, dataset, output)
+    if tune:
+        fields["tuning"] = _tune_and_save(training, dataset, output, overwrite, tuning)
+    else:
+        save(training.model, output, overwrite=overwrite)
+    (print_json if as_json else print_text)(fields)
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _tune_and_save(
+    training: "Training", dataset: "Dataset", output: Path, overwrite: bool, options: dict[str, Any]
+) -> dict[str, Any]:
+    """Shots cost money, so the last weights are saved however tuning ends."""
+    from qrbm_compile.model import Model, class_numbers, save
+
+    model, classifier, totals = training.model, training.classifier, list[int]()
+    features, labels = (
+        model.recipe.extract(dataset.rows),
+        class_numbers(dataset.labels, model.classes),
+    )
+    target = options["target"].name if "target" in options else classifier.target
+
+    def save_last() -> list[float]:
+        tuned = replace(Model.of(classifier), recipe=model.recipe, classes=model.classes)
+        save(tuned, output, overwrite=overwrite)
+        return getattr(classifier, "tuning_curve_", [])
+
+    try:
+        with warnings_as_notes(), progress_bar("Tuning") as show:
+
+            def progress(done: int, total: int) -> None:
+                if not totals:
+                    stderr.print(f"Tuning for {target} takes {total:,} shots. Ctrl-C stops it.")
+                    totals.append(total)
+                show(done, total)
+
+            classifier.tune(features, labels, progress=progress, **options)
+    except BaseException:
+        stderr.print(f"Saved {output} after {counted(len(save_last()), 'step')} of tuning.")
+        raise
+    return {
+        "backend": options["backend"],
+        "target": target,
+        "shots": totals[0],
+        "mitigation": classifier.mitigation_ or "none",
+        "loss_curve": save_last(),
+    }
 
 
 def _sizes(text: str) -> tuple[int, ...]:
@@ -160,85 +216,3 @@ def _samples_note(dataset: "Dataset") -> str | None:
     if rows / stretches >= SUSPICIOUSLY_MANY * width:
         return f"Taking the {rows:,} rows as examples. If they are samples, add --window 2048."
     return None
-
-
-def _summary(training: "Training", dataset: "Dataset", output: Path) -> dict[str, Any]:
-    from qrbm_compile.model import Scores
-
-    model, held_out, recipe = training.model, training.held_out, training.model.recipe
-    fields: dict[str, Any] = {
-        "model": str(output),
-        "kind": model.network.layers[0].kind,
-        "sizes": model.sizes,
-        "features": recipe.features,
-        "window": recipe.window,
-        "rate": recipe.rate,
-        "columns": recipe.columns,
-        "classes": model.classes,
-        "label": dataset.label,
-        "left_out": [f"column {c}" if isinstance(c, int) else c for c in dataset.left_out],
-        "lines_left_out": dataset.gaps,
-        "channels": dataset.picked,
-        "rows": len(dataset.rows),
-        "held_out_rows": held_out.rows if held_out else 0,
-        "caveat": held_out and held_out.caveat,
-    }
-    fields |= held_out.to_dict() if held_out else dict.fromkeys(Scores.FIGURES)
-    if any(layer.mask is not None for layer in model.network.layers):
-        fields |= _wiring(model)
-    return fields
-
-
-def _wiring(model: Any) -> dict[str, Any]:
-    """What the units of a sparse network read. Indices count from 0, and names from 1."""
-    layers, in_use = model.network.layers, model.network.units_in_use()
-    recipe, noun = model.recipe, _FEATURES[model.recipe.features][0]
-    names = recipe.features == "none" and recipe.columns
-    names = names or [f"{noun} {number + 1}" for number in range(model.sizes[0])]
-    class_features = []
-    for reached in in_use[-1]:
-        for layer in reversed(layers):
-            reached = layer.inputs_of(reached)
-        class_features.append([names[feature] for feature in reached])
-    return {
-        "units_in_use": [len(units) for units in in_use],
-        "features_in_use": len(layers[0].inputs_of(in_use[0])),
-        "unit_inputs": [
-            {unit: layer.inputs_of(unit) for unit in units.tolist()}
-            for layer, units in zip(layers, in_use, strict=True)
-        ],
-        "class_features": class_features,
-    }
-
-
-def _print_text(fields: dict[str, Any]) -> None:
-    def say(text: str) -> None:
-        stdout.print(text, soft_wrap=True)
-
-    kind, sizes, label = fields["kind"], fields["sizes"], fields["label"]
-    name = "Boltzmann machine" if kind == "boltzmann" else f"{kind} network"
-    shape, rows = "-".join(map(str, sizes)), counted(fields["rows"], "row")
-    say(f"Saved {fields['model']}: the {shape} {name}, fitted to {rows}.")
-    inputs = f"{sizes[0]:,} {_FEATURES[fields['features']][sizes[0] > 1]}"
-    if fields["window"]:
-        inputs += f" of a window of {fields['window']} samples"
-        inputs += f" at {fields['rate']:,} Hz" if fields["rate"] else ""
-    elif fields["columns"]:
-        inputs = listing(fields["columns"])
-    if fields["channels"]:
-        inputs += f", from the channel {listing(fields['channels'], 3)}"
-    say(f"Inputs: {inputs}.")
-    if label and fields["classes"]:
-        say(f"Classes: {listing(fields['classes'])}, from the column {label!r}.")
-    elif label:
-        say(f"The column {label!r} holds classes, and is no input.")
-    if "units_in_use" in fields:
-        used = [fields["features_in_use"], *fields["units_in_use"]]
-        say(f"Features and units in use: {'-'.join(map(str, used))} of {shape}.")
-        for name, read in zip(fields["classes"], fields["class_features"], strict=True):
-            say(f"  {name} reads {listing(read, 16, quote=False) or 'nothing'}.")
-    if fields["held_out_rows"]:
-        tested = counted(fields["held_out_rows"], "row")
-        say(f"Held-out accuracy: {fields['accuracy']:.1%} of {tested}.")
-        print_scores(fields, fields["classes"])
-        say(fields["caveat"] or "Whole recordings were held out.")

@@ -58,10 +58,14 @@ class HeldOut(Scores):
 
 @dataclass(frozen=True, eq=False)
 class Training:
-    """A model that was fitted to all rows, and its held-out test if there were rows to spare."""
+    """A model that was fitted to all rows, and its held-out test if there were rows to spare.
+
+    `classifier` is the model's QRBMClassifier, which takes features and numbers its classes.
+    """
 
     model: Model
     held_out: HeldOut | None
+    classifier: Any = None
 
 
 def train(
@@ -117,12 +121,12 @@ def train(
             if progress:
                 progress(earlier_fits * total + done, fits * total)
 
-        classifier = QRBMClassifier(**options)
-        return classifier.fit(X[rows], labels[rows], progress=report)
+        return QRBMClassifier(**options).fit(X[rows], labels[rows], progress=report)
 
-    model = replace(Model.of(fit(slice(None), 0)), recipe=recipe, classes=classes)
+    classifier = fit(slice(None), 0)
+    model = replace(Model.of(classifier), recipe=recipe, classes=classes)
     if not held.any():
-        return Training(model, None)
+        return Training(model, None, classifier)
     held_out = HeldOut.of(
         labels[held],
         fit(~held, 1).predict(X[held]),
@@ -130,7 +134,7 @@ def train(
         by_recording=dataset.recordings is not None,
         split_classes=tuple(classes[number] for number in split),
     )
-    return Training(model, held_out)
+    return Training(model, held_out, classifier)
 
 
 def train_unsupervised(

@@ -34,6 +34,7 @@ def save(model: Any, path: PathLike, *, overwrite: bool = False) -> None:
         "recipe": asdict(model.recipe),
         "scaled": model.input_low is not None,
         "classes": model.classes,
+        "mitigation": model.mitigation,
     }
     arrays: dict[str, Any] = {
         f"layer{number}_{field.name}": getattr(layer, field.name)
@@ -78,6 +79,7 @@ def _upgraded(header: dict[str, Any]) -> dict[str, Any]:
     return header | {
         "masked": [False] * len(header["layers"]),
         "joint": header["classes"] is None,
+        "mitigation": None,
         "recipe": header["recipe"] | {"rate": None, "label": None, "ignore": []},
     }
 
@@ -94,4 +96,4 @@ def _model(header: dict[str, Any], arrays: dict[str, Any]) -> Model:
     network = layers[0] if header["layers"] == ["boltzmann"] else Network(layers, header["joint"])
     recipe = Recipe(**{field.name: header["recipe"][field.name] for field in fields(Recipe)})
     low, high = (arrays["input_low"], arrays["input_high"]) if header["scaled"] else (None, None)
-    return Model(network, recipe, low, high, header["classes"])
+    return Model(network, recipe, low, high, header["classes"], header["mitigation"])

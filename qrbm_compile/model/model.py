@@ -36,6 +36,7 @@ class Model:
         input_low, input_high: The feature values that become the inputs 0 and 1. Without them,
             features must lie in [0, 1] already.
         classes: The label of each output, if the network is a classifier.
+        mitigation: The one that tuning on a device used. The tuned weights suit no other.
     """
 
     network: Network | BoltzmannMachine
@@ -43,6 +44,7 @@ class Model:
     input_low: Floats | None = None
     input_high: Floats | None = None
     classes: tuple[Label, ...] | None = None
+    mitigation: str | None = None
 
     def __post_init__(self) -> None:
         if not hasattr(self.network, "input_width"):
@@ -78,7 +80,9 @@ class Model:
         if hasattr(source, "input_width"):
             return cls(source)
         fitted, recipe = classifier_and_recipe(source)
-        return cls(fitted.network_, recipe, fitted.input_low_, fitted.input_high_, fitted.classes_)
+        low, high = fitted.input_low_, fitted.input_high_
+        mitigation = getattr(fitted, "mitigation_", None)
+        return cls(fitted.network_, recipe, low, high, fitted.classes_, mitigation)
 
     @property
     def sizes(self) -> tuple[int, ...]:

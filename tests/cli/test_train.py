@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from qrbm_compile.ir import BoltzmannMachine, ProductLayer
+from qrbm_compile.learn import tuning
 from qrbm_compile.model.file import load
 
 ODD_NAMES = ["[red]=$x$", "磨损 :smile:"]
@@ -132,6 +133,9 @@ def test_only_a_boltzmann_machine_does_without_labels(qrbm):
         ("d.npz -o m.npz --hidden 8x4", "--hidden takes sizes"),
         ("d.npz -o m.npz --hidden 999999", "65,536"),
         ("d.npz -o m.npz --bands 99", "99 bands"),
+        ("d.npz -o m.npz --target weber", "--target is for tuning"),
+        ("d.npz -o m.npz --tune qvm --target atlantis", "atlantis"),
+        ("d.npz -o m.npz --label kind", "no columns for --label"),
         ("d.npz -o m.npz --boltzmann", "--hidden 4"),
     ],
 )
@@ -162,3 +166,50 @@ def test_rare_classes_are_found_unless_balance_is_off(qrbm):
     assert balanced["recall"][1] >= 0.6 > plain["recall"][1]
     assert balanced["balanced_accuracy"] == np.mean(balanced["recall"])
     assert f"mean recall: {balanced['balanced_accuracy']:.1%}" in qrbm(*command).out
+
+
+def test_a_sparse_network_says_what_it_reads(qrbm):
+    rng = np.random.default_rng(0)
+    rows = np.column_stack([rng.random((40, 3)), np.arange(40) % 2])
+    rows[:, 1] += 3 * rows[:, 3]
+    np.savetxt("t.csv", rows, delimiter=",", header="hum,signal,hiss,label")
+    command = "train", "t.csv", "-o", "m.npz", "--overwrite", "--fan-in", 1, "--holdout", 0
+    assert "1 reads signal." in qrbm(*command).out
+    fields = json.loads(qrbm(*command, "--hidden", 6, "--json").out)
+    first, last = load("m.npz").network.layers
+    used = np.flatnonzero(last.mask.any(axis=1))
+    assert fields["units_in_use"] == [len(used), 2]
+    assert fields["unit_inputs"][0] == {str(j): [first.mask[:, j].argmax()] for j in used}
+    assert fields["class_features"] == [["signal"], ["signal"]]
+
+
+TUNE = "train d.npz --bands 2 --holdout 0 --tune qvm --target weber --shots 50 --steps 3"
+
+
+def test_tuning_states_its_shots_and_the_model_keeps_its_mitigation(qrbm, signals):
+    _, out, err = qrbm(*TUNE.split(), "--mitigation", "none", "-o", "m.npz", "--json")
+    fields = json.loads(out)["tuning"]
+    assert fields["shots"] % (3 * 16 * 50) == 0
+    assert f"takes {fields['shots']:,} shots" in err
+    assert len(err.splitlines()) == len(set(err.splitlines()))  # No step repeats a warning.
+    assert len(fields["loss_curve"]) == 3
+    qrbm("train", "d.npz", "--bands", 2, "--holdout", 0, "-o", "plain.npz")
+    assert load("m.npz").network != load("plain.npz").network
+    assert np.array_equal(load("m.npz").predict(signals[0]), signals[1])
+    run = "run m.npz d.npz --backend qvm --target weber --rows 1 --json"
+    assert json.loads(qrbm(*run.split()).out)["mitigation"] == "none"
+
+
+def test_interrupted_tuning_saves_the_last_weights(qrbm, signals, monkeypatch):
+    steps, taken = tuning.tuning_steps, []
+
+    def interrupted(*arguments, **options):
+        taken.append(next(steps(*arguments, **options)))
+        yield taken[0]
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(tuning, "tuning_steps", interrupted)
+    status, _, err = qrbm(*TUNE.split(), "-o", "m.npz")
+    assert status != 0
+    assert "Saved m.npz after 1 step" in err
+    assert load("m.npz").network == taken[0].network

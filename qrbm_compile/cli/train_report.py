@@ -1,0 +1,108 @@
+"""What `qrbm train` says about a model: as fields for JSON, and as text."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from qrbm_compile.cli.console import print_scores, stdout
+from qrbm_compile.support.words import counted, listing
+
+if TYPE_CHECKING:
+    from qrbm_compile.data.dataset import Dataset
+    from qrbm_compile.learn.workflow import Training
+
+_FEATURES = {  # What one is called, and several.
+    "bands": ("band", "band energies"),
+    "spectrum": ("magnitude", "spectral magnitudes"),
+    "none": ("value", "values"),
+}
+
+
+def summary(training: "Training", dataset: "Dataset", output: Path) -> dict[str, Any]:
+    from qrbm_compile.model import Scores
+
+    model, held_out, recipe = training.model, training.held_out, training.model.recipe
+    fields: dict[str, Any] = {
+        "model": str(output),
+        "kind": model.network.layers[0].kind,
+        "sizes": model.sizes,
+        "features": recipe.features,
+        "window": recipe.window,
+        "rate": recipe.rate,
+        "columns": recipe.columns,
+        "classes": model.classes,
+        "label": dataset.label,
+        "left_out": [f"column {c}" if isinstance(c, int) else c for c in dataset.left_out],
+        "lines_left_out": dataset.gaps,
+        "channels": dataset.picked,
+        "rows": len(dataset.rows),
+        "held_out_rows": held_out.rows if held_out else 0,
+        "caveat": held_out and held_out.caveat,
+    }
+    fields |= held_out.to_dict() if held_out else dict.fromkeys(Scores.FIGURES)
+    if any(layer.mask is not None for layer in model.network.layers):
+        fields |= _wiring(model)
+    return fields
+
+
+def _wiring(model: Any) -> dict[str, Any]:
+    """What the units of a sparse network read. Indices count from 0, and names from 1."""
+    layers, in_use = model.network.layers, model.network.units_in_use()
+    recipe, noun = model.recipe, _FEATURES[model.recipe.features][0]
+    names = recipe.features == "none" and recipe.columns
+    names = names or [f"{noun} {number + 1}" for number in range(model.sizes[0])]
+    class_features = []
+    for reached in in_use[-1]:
+        for layer in reversed(layers):
+            reached = layer.inputs_of(reached)
+        class_features.append([names[feature] for feature in reached])
+    return {
+        "units_in_use": [len(units) for units in in_use],
+        "features_in_use": len(layers[0].inputs_of(in_use[0])),
+        "unit_inputs": [
+            {unit: layer.inputs_of(unit) for unit in units.tolist()}
+            for layer, units in zip(layers, in_use, strict=True)
+        ],
+        "class_features": class_features,
+    }
+
+
+def print_text(fields: dict[str, Any]) -> None:
+    def say(text: str) -> None:
+        stdout.print(text, soft_wrap=True)
+
+    kind, sizes, label = fields["kind"], fields["sizes"], fields["label"]
+    name = "Boltzmann machine" if kind == "boltzmann" else f"{kind} network"
+    shape, rows = "-".join(map(str, sizes)), counted(fields["rows"], "row")
+    say(f"Saved {fields['model']}: the {shape} {name}, fitted to {rows}.")
+    inputs = f"{sizes[0]:,} {_FEATURES[fields['features']][sizes[0] > 1]}"
+    if fields["window"]:
+        inputs += f" of a window of {fields['window']} samples"
+        inputs += f" at {fields['rate']:,} Hz" if fields["rate"] else ""
+    elif fields["columns"]:
+        inputs = listing(fields["columns"])
+    if fields["channels"]:
+        inputs += f", from the channel {listing(fields['channels'], 3)}"
+    say(f"Inputs: {inputs}.")
+    if label and fields["classes"]:
+        say(f"Classes: {listing(fields['classes'])}, from the column {label!r}.")
+    elif label:
+        say(f"The column {label!r} holds classes, and is no input.")
+    if "units_in_use" in fields:
+        used = [fields["features_in_use"], *fields["units_in_use"]]
+        say(f"Features and units in use: {'-'.join(map(str, used))} of {shape}.")
+        for name, read in zip(fields["classes"], fields["class_features"], strict=True):
+            shown = listing(read, 16 if len(read) <= 16 else 4, quote=False)
+            say(f"  {name} reads {shown or 'nothing'}.")
+    if fields["held_out_rows"]:
+        tested = counted(fields["held_out_rows"], "row")
+        when = ", evaluated exactly and before tuning" * ("tuning" in fields)
+        say(f"Held-out accuracy: {fields['accuracy']:.1%} of {tested}{when}.")
+        print_scores(fields, fields["classes"])
+        say(fields["caveat"] or "Whole recordings were held out.")
+    if tuning := fields.get("tuning"):
+        curve = tuning["loss_curve"]
+        say(
+            f"Tuned on {tuning['backend']} for {tuning['target']}, with mitigation "
+            f"{tuning['mitigation']}: {counted(len(curve), 'step')} took the measured loss from "
+            f"{curve[0]:.3f} to {curve[-1]:.3f}. Run the model on that target."
+        )
