@@ -18,7 +18,7 @@ from qrbm_compile.learn.initialisation import sample_rows
 from qrbm_compile.learn.neurons import Units
 
 _SAMPLE_VALUES = 2**20  # The linear models see about this many, and at least 512 rows.
-_PRUNING_ROUNDS = 7
+_PRUNING_ROUNDS = 16
 _FIRST_RIDGE, _LATER_RIDGE = 30.0, 240.0  # On the weights of inputs with a variance of 1.
 _FEWEST_UNITS = 4  # For each class in a hidden layer, where there is room.
 _SMOOTHING = 3.0  # In features, if neighbouring features were perfectly correlated.
