@@ -88,12 +88,12 @@ def _has_decimal_commas(head: list[str], several_columns: bool) -> bool:
     zeros, listed = any(re.search(r",0\d", n) for n in numbers), "," in "".join(above)
     if numbers <= {"0,0", "0,1", "1,0", "1,1"} or (listed and not _is_unit(above[-1])):
         return False  # Bits, or a header of two names, which "Acceleration, g" need not be.
-    named = bool(above) and (zeros or len(above) == len(head[start].split()))
+    named = bool(above) and (zeros or (start == 1 and len(above) == len(head[1].split())))
     if named or (several_columns and not zeros):
         return named
     raise QRBMError(
         f"{words[start][0]!r} may be one number with a decimal comma, or two numbers. "
-        "Name the columns in the line above the data, as x or as x,y"
+        "Name the columns in the first line, right above the data, as x or as x,y"
     )
 
 
