@@ -1,0 +1,29 @@
+"""Measured bits as results and run folders store them, and long ranges in pieces."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+Bits = NDArray[np.bool_]  # (rows, shots, qubits)
+Packed = NDArray[np.uint8]  # The last axis holds a qubit's shots, eight to a byte.
+
+
+def pack(bits: Bits) -> Packed:
+    """(rows, shots, qubits) -> (rows, qubits, bytes)."""
+    return np.packbits(bits.swapaxes(-1, -2), axis=-1)
+
+
+def unpack(packed: Packed, shots: int) -> Bits:
+    """(rows, qubits, bytes) -> (rows, shots, qubits), for the first `shots` shots."""
+    return np.unpackbits(packed, axis=-1, count=shots).view(np.bool_).swapaxes(-1, -2)
+
+
+def count_ones(packed: Packed) -> NDArray[np.int64]:
+    """How many shots of each qubit read 1."""
+    return np.asarray(np.bitwise_count(packed).sum(axis=-1, dtype=np.int64))
+
+
+def spans(length: int, most: int) -> Iterator[slice]:
+    """Cut range(length) into pieces of at most `most`."""
+    return (slice(start, min(start + most, length)) for start in range(0, length, most))
