@@ -24,6 +24,7 @@ from .runtime import plan as plan
 from .runtime import run as run
 from .runtime import sample as sample
 from .runtime.result import Result as Result
+from .runtime.result import load_result as load_result
 from .target import Target as Target
 from .target import load_target as load_target
 

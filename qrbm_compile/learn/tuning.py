@@ -22,7 +22,7 @@ from qrbm_compile.learn.optimizers import adam
 from qrbm_compile.learn.rows import Rows
 from qrbm_compile.program import Program
 from qrbm_compile.runtime import run
-from qrbm_compile.runtime.run import checked_inputs
+from qrbm_compile.runtime.running import checked_inputs
 
 MAX_STEPS = 10**6
 

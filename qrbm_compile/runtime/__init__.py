@@ -1,23 +1,8 @@
-"""Running compiled programs: on a simulator, on any Cirq sampler, or as jobs of one's own."""
+"""Running compiled programs: on a simulator, on any Cirq sampler, or as jobs of one's own.
 
-from qrbm_compile.runtime.backends import RunWarning
-from qrbm_compile.runtime.handover import estimate, next_jobs
-from qrbm_compile.runtime.job import Backend, Job
-from qrbm_compile.runtime.plan import Plan, plan
-from qrbm_compile.runtime.result import Result
-from qrbm_compile.runtime.run import run
-from qrbm_compile.runtime.sample import Samples, sample
+The names in `__init__.pyi` are imported on first use, so that exact evaluation needs no Cirq.
+"""
 
-__all__ = [
-    "Backend",
-    "Job",
-    "Plan",
-    "Result",
-    "RunWarning",
-    "Samples",
-    "estimate",
-    "next_jobs",
-    "plan",
-    "run",
-    "sample",
-]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,17 +1,15 @@
 """What every backend is given, and what it gives back."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
 
 import cirq
 import numpy as np
-from numpy.typing import NDArray
 
 from qrbm_compile.errors import QRBMError
+from qrbm_compile.ir.arrays import Floats
 from qrbm_compile.passes import bind
-
-Bits = NDArray[np.bool_]
+from qrbm_compile.support.bits import Bits
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -20,7 +18,7 @@ class Job:
 
     circuit: cirq.Circuit
     symbols: tuple[str, ...]
-    values: NDArray[np.float64]
+    values: Floats
     shots: int
 
     @property
@@ -33,38 +31,30 @@ class Job:
         return f"Job({qubits} qubits, {len(self.values):,} rows × {self.shots:,} shots)"
 
 
-# Takes jobs lazily, and yields the bits of each in the same order, shaped (rows, shots, qubits).
-Backend = Callable[[Iterable[Job]], Iterator[Bits]]
-
-
-@runtime_checkable
-class Processor(Protocol):
-    """A backend that is the program's target itself, so that its noise is mitigated by default."""
-
-    @property
-    def provenance(self) -> Mapping[str, object]:
-        """What a result should record, such as "backend" and "snapshot", as JSON values."""
-
-    def __call__(self, jobs: Iterable[Job], /) -> Iterator[Bits]: ...
-
-
-def sampler_backend(sampler: cirq.Sampler) -> Backend:
-    """The backend that runs each job as one sweep on a Cirq sampler."""
-    return lambda jobs: (
-        bits_of(sampler.run_sweep(job.circuit, job.sweep, job.shots), job) for job in jobs
-    )
-
-
 def bits_of(results: Sequence[cirq.Result], job: Job) -> Bits:
     """The bits in a job's results, of which there is one per row."""
     (key,) = job.circuit.all_measurement_key_names()
     if not all(key in result.records for result in results):
         raise QRBMError(f"A result lacks the measurement {key!r}.")
     if len({result.records[key].shape for result in results}) > 1:
-        raise QRBMError("The results of one template differ in their numbers of shots or bits.")
-    return np.array([result.records[key][:, 0] for result in results], dtype=np.bool_)
+        raise QRBMError("The results of one job differ in their numbers of shots or bits.")
+    shape = len(job.values), job.shots, len(job.circuit[-1].qubits)
+    return checked_bits([result.records[key][:, 0] for result in results], shape)
 
 
-def spans(length: int, most: int) -> Iterator[slice]:
-    """Cut range(length) into pieces of at most `most`."""
-    return (slice(start, min(start + most, length)) for start in range(0, length, most))
+def checked_bits(answer: object, shape: tuple[int, int, int]) -> Bits:
+    """A backend's answer to one job, which must be zeros and ones in this shape."""
+    expected = f"A job should give {shape} rows, shots and bits"
+    try:
+        bits = np.asarray(answer)
+    except ValueError:
+        raise QRBMError(f"{expected}, but its results have rows of unequal length.") from None
+    if bits.shape != shape:
+        found = f"have shape {bits.shape}" if bits.shape else f"are a {type(answer).__name__}"
+        raise QRBMError(f"{expected}, but its results {found}.")
+    if bits.dtype != np.bool_ and (strange := (bits != 0) & (bits != 1)).any():
+        raise QRBMError(
+            f"A job's results must be 0 or 1, but they hold {bits[strange][:1].tolist()[0]!r}. "
+            "Eigenvalues z = ±1 become bits by (1 − z) / 2."
+        )
+    return bits.astype(np.bool_, copy=False)

@@ -9,83 +9,111 @@ running the same circuits with the same weights on random inputs, whose right an
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
-from qrbm_compile.compiled import TileGroup
+from qrbm_compile.compiled import Tile, TileGroup
+from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats
-from qrbm_compile.program import Program
-from qrbm_compile.runtime.measure import Packed, Sweep, count_ones
-from qrbm_compile.runtime.plan import TWINS, Plan, Workload
+from qrbm_compile.runtime.planning import TWINS
+from qrbm_compile.runtime.result import Result
 from qrbm_compile.runtime.uncertainty import REPLICAS
+from qrbm_compile.runtime.work import Batch, LayerWork
+from qrbm_compile.support.bits import Packed, count_ones
 from qrbm_compile.target import Target
 
-_LEAST_CONTRAST = 0.1  # Dividing by less would only turn noise into confident zeros and ones.
 _CANDIDATES = 4  # Per twin. Those whose answers lie furthest apart are run.
 _EXPECTED_SHIFT = 0.1  # How far gate noise may well move `low` and `high`.
 
 
-class Correction:
-    """The mitigation of one layer. Run its `sweeps`, and `learn` from them, before `apply`."""
+class NoContrastError(QRBMError):
+    """The twins' bits do not follow their known answers, so the data's bits cannot be corrected.
 
-    def __init__(self, program: Program, plan: Plan, number: int, rng: np.random.Generator) -> None:
-        self._layer, self._rng = program.layers[number], rng
-        groups = () if plan.mitigation == "none" else self._layer.groups
-        # For each group, an ensemble of `low` and `high` of shape (members, qubits, 2).
-        self._responses = [_readout_response(program.target, group) for group in groups]
-        self.sweeps: list[Sweep] = []
-        self._answers: list[Floats] = []
-        for load in plan.workloads:
-            if load.twins and load.layer == number:
-                self._draw_twins(load, groups[load.group])
+    `result` holds what was measured until then, with the last layer that ran uncorrected.
+    """
 
-    def learn(self, samples: Sequence[Packed]) -> None:
-        """Take in the samples of `sweeps`, after which none are left to run."""
-        for group, (sweep, packed) in enumerate(zip(self.sweeps, samples, strict=True)):
-            self._responses[group] = self._fit(group, count_ones(packed), sweep.load.shots)
-        self.sweeps = []
-
-    def apply(self, frequencies: Floats) -> Floats:
-        """Correct an ensemble of shape (members, rows, factors, outputs)."""
-        corrected = frequencies.copy()
-        for group, response in zip(self._layer.groups, self._responses, strict=False):
-            low, high = response[:, None, :, 0], response[:, None, :, 1]
-            middle, contrast = (low + high) / 2, np.maximum(high - low, _LEAST_CONTRAST)
-            for tile in group:
-                own = np.s_[:, :, tile.factor, tile.units]
-                corrected[own] = 0.5 + (frequencies[own] - middle) / contrast
-        return corrected
-
-    def _draw_twins(self, load: Workload, group: TileGroup) -> None:
-        """Share the twins out among the group's tiles. They never see the data."""
-        tiles, inputs = list(group), self._layer.source.shape[0]
-        places = np.arange(TWINS) * len(tiles) // TWINS
-        values, answers = [], []
-        for place, count in zip(*np.unique(places, return_counts=True), strict=True):
-            X = np.sin(self._rng.uniform(0, np.pi, (count * _CANDIDATES, inputs))) ** 2
-            exact = tiles[place].probabilities(X)
-            telling = np.square(exact - exact.mean(axis=0)).sum(axis=1).argsort()[-count:]
-            values.append(tiles[place].values(X[telling]))
-            answers.append(exact[telling])
-        self.sweeps.append(Sweep(load, TWINS, np.concatenate(values).__getitem__))
-        self._answers.append(np.concatenate(answers))
-
-    def _fit(self, group: int, ones: NDArray[np.int64], shots: int) -> Floats:
-        """`low` and `high` by least squares. Each replica weighs the twins differently.
-
-        The fit leans on the readout's response where the twins say little, as with few shots or a
-        unit that is hardly ever on.
-        """
-        answers, readout = self._answers[group], self._responses[group]
-        shares = np.stack([1 - answers, answers], axis=-1)
-        weights = np.vstack([np.ones(TWINS), self._rng.exponential(size=(REPLICAS, TWINS))])
-        shifts = self._rng.normal(0, _EXPECTED_SHIFT, (REPLICAS, *readout.shape[1:]))
-        prior = np.concatenate([readout, readout + shifts])
-        leaning = 0.25 / shots / _EXPECTED_SHIFT**2
-        normal = np.einsum("rt,tqa,tqb->rqab", weights, shares, shares) + leaning * np.eye(2)
-        moments = np.einsum("rt,tqa,tq->rqa", weights, shares, ones / shots) + leaning * prior
-        return np.linalg.solve(normal, moments[..., None])[..., 0]
+    result: Result
 
 
-def _readout_response(target: Target, group: TileGroup) -> Floats:
+def readout_response(target: Target, group: TileGroup) -> Floats:
+    """`low` and `high` of each measured qubit, by the calibration."""
     errors = target.calibration.readout_error[list(map(target.qubit_index, group.output_qubits))]
-    return np.stack([errors[:, 0], 1 - errors[:, 1]], axis=-1)[None]
+    return np.stack([errors[:, 0], 1 - errors[:, 1]], axis=-1)
+
+
+def draw_twins(
+    group: TileGroup, width: int, rng: np.random.Generator
+) -> tuple[list[tuple[Tile, Floats]], Floats]:
+    """Random inputs, shared out among the group's tiles, and their answers. They see no data."""
+    tiles, twins, answers = list(group), [], []
+    places = np.arange(TWINS) * len(tiles) // TWINS
+    for place, count in zip(*np.unique(places, return_counts=True), strict=True):
+        X = np.sin(rng.uniform(0, np.pi, (count * _CANDIDATES, width))) ** 2
+        exact = tiles[place].probabilities(X)
+        telling = np.square(exact - exact.mean(axis=0)).sum(axis=1).argsort()[-count:]
+        twins.append((tiles[place], X[telling]))
+        answers.append(exact[telling])
+    return twins, np.concatenate(answers)
+
+
+def corrected(
+    frequencies: Floats, work: LayerWork, samples: Sequence[Packed], rng: np.random.Generator
+) -> Floats:
+    """Correct an ensemble of shape (members, rows, factors, units), given each batch's samples."""
+    if work.mitigation == "none":
+        return frequencies
+    # For each template, an ensemble of `low` and `high` of shape (members, bits, 2).
+    responses = {batch.template: batch.readout[None] for batch in work.batches}
+    for batch, packed in zip(work.batches, samples, strict=True):
+        if batch.twins:
+            measured = count_ones(packed) / batch.shots
+            _check_contrast(batch, measured)
+            responses[batch.template] = _fit(batch, measured, rng)
+    result = np.empty_like(frequencies)
+    for batch in (batch for batch in work.batches if not batch.twins):
+        low, high = np.moveaxis(responses[batch.template][:, None], -1, 0)
+        own = (slice(None), *work.places(batch))
+        contrast = np.maximum(high - low, 1e-6)  # A replica without any gives a huge error.
+        result[own] = 0.5 + (frequencies[own] - (low + high) / 2) / contrast
+    return result
+
+
+def _check_contrast(twins: Batch, measured: Floats) -> None:
+    """Refuse a qubit whose bits show no contrast, where a working one's would have.
+
+    Twins with few shots, or whose answers hardly differ, cannot show a contrast. They then fail
+    only if their mean is far from what the answers give.
+    """
+    low, high = twins.readout.T
+    expected, count = low + (high - low) * twins.answers, len(measured) * twins.shots
+    centred = expected - expected.mean(axis=0)
+    squares = np.maximum(np.square(centred).sum(axis=0), 1e-12)
+    slope = (centred * measured).sum(axis=0) / squares  # 1 on a chip without gate noise.
+    # The shot noise of a working qubit, or of the one that was measured if that is larger.
+    share = (measured.sum(axis=0) * twins.shots + 2) / (count + 4)
+    variance = np.maximum(share * (1 - share), (expected * (1 - expected)).mean(axis=0))
+    error = np.sqrt(variance / twins.shots / squares)
+    offset = abs((measured - expected).mean(axis=0)) - 4 * np.sqrt(variance / count)
+    dead = (slope < 3 * error) & ((slope < 1 - 4 * error) | (offset > 0.25))
+    if dead.any():
+        bit = dead.argmax()
+        raise NoContrastError(
+            f"The twins show no contrast on {dead.sum()} of {len(dead)} measured qubits: that of "
+            f"unit {twins.units[0, bit]} is {slope[bit]:.2f} ± {error[bit]:.2f}, where 1 is "
+            "perfect. Either the backend does not run these circuits, or noise leaves no signal in "
+            "them; Program.report() says what to expect. The error's .result keeps the bits."
+        )
+
+
+def _fit(twins: Batch, measured: Floats, rng: np.random.Generator) -> Floats:
+    """`low` and `high` by least squares. Each replica weighs the twins differently.
+
+    The fit falls back on the readout's response where the twins say little, as with few shots or
+    a unit that is hardly ever on.
+    """
+    shares, count = np.stack([1 - twins.answers, twins.answers], axis=-1), len(measured)
+    weights = np.vstack([np.ones(count), rng.exponential(size=(REPLICAS, count))])
+    shifts = rng.normal(0, _EXPECTED_SHIFT, (REPLICAS, *twins.readout.shape))
+    prior = np.concatenate([twins.readout[None], twins.readout + shifts])
+    prior_weight = 0.25 / twins.shots / _EXPECTED_SHIFT**2
+    normal = np.einsum("rt,tqa,tqb->rqab", weights, shares, shares) + prior_weight * np.eye(2)
+    moments = np.einsum("rt,tqa,tq->rqa", weights, shares, measured) + prior_weight * prior
+    return np.linalg.solve(normal, moments[..., None])[..., 0]

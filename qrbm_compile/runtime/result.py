@@ -3,8 +3,10 @@
 import html
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from importlib.metadata import version
+from contextlib import suppress
+from dataclasses import dataclass, field, fields
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 import numpy as np
@@ -12,25 +14,33 @@ from numpy.typing import ArrayLike, NDArray
 
 from qrbm_compile import __version__
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.ir.arrays import Floats, check_count
+from qrbm_compile.ir.arrays import Floats, Indices, check_count
 from qrbm_compile.ir.layers import Network
+from qrbm_compile.support.archive import read_arrays
+from qrbm_compile.support.bits import Bits, Packed, unpack
 from qrbm_compile.support.files import PathLike, atomic
 
-FORMAT_VERSION = 1
+States = NDArray[np.uint8]  # Rows of bits.
+
+FORMAT_VERSION = 2
+MAX_FILE_BYTES = 2**33
 MAX_KEPT_BITS = 2**32  # 512 MB of raw samples.
 _SHOWN = 10  # Rows and columns in a notebook.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LayerResult:
-    """One layer's outputs, each of shape (rows, outputs)."""
+    """One layer's outputs, each of shape (rows, outputs). Units that were not run have NaN."""
 
     probabilities: Floats
     stderr: Floats  # From shots alone, earlier layers' included. Device noise also adds a bias.
     raw: Floats  # Before this layer's mitigation.
-    packed: (
-        NDArray[np.uint8] | None
-    )  # (rows, factors, outputs, bytes): the shots, by `numpy.packbits`.
+    packed: Packed | None  # (rows, factors, units that were run, bytes), by `numpy.packbits`.
+    units: Indices  # Those that were run.
+
+    def as_inputs(self) -> Floats:
+        """The probabilities, with 0 for the units that the next layer does not read."""
+        return np.nan_to_num(self.probabilities)
 
     @staticmethod
     def joined(parts: Sequence["LayerResult"]) -> "LayerResult":
@@ -40,7 +50,8 @@ class LayerResult:
             np.concatenate([part.probabilities for part in parts]),
             np.concatenate([part.stderr for part in parts]),
             np.concatenate([part.raw for part in parts]),
-            np.concatenate(packed) if packed else None,
+            np.concatenate(packed) if len(packed) == len(parts) else None,
+            parts[0].units,
         )
 
 
@@ -52,6 +63,7 @@ class Result:
     shots: int  # Per row and tile; 0 if the outputs are exact.
     mitigation: str
     provenance: Mapping[str, object]
+    extra: Mapping[str, ArrayLike] = field(default_factory=dict)  # Further arrays of its file.
 
     @staticmethod
     def exact(network: Network, X: Floats) -> "Result":
@@ -59,8 +71,13 @@ class Result:
         layers = []
         for layer in network.layers:
             X = layer.probabilities(X)
-            layers.append(LayerResult(X, np.zeros_like(X), X, None))
-        return Result(tuple(layers), 0, "none", origin("exact", None, None))
+            layers.append(LayerResult(X, np.zeros_like(X), X, None, np.arange(X.shape[1])))
+        return Result(tuple(layers), 0, "none", origin("exact", None, None, network.joint))
+
+    @property
+    def joint(self) -> bool:
+        """Whether the circuits kept the joint distribution of each layer's units."""
+        return bool(self.provenance.get("joint", True))
 
     @property
     def probabilities(self) -> Floats:
@@ -74,28 +91,30 @@ class Result:
     def raw(self) -> Floats:
         return self.layers[-1].raw
 
-    def samples(self, layer: int = -1, *, factor: int = 0) -> NDArray[np.bool_]:
+    def samples(self, layer: int = -1, *, factor: int = 0) -> Bits:
         """A layer's bits as measured, of shape (rows, shots, outputs).
 
         Only units of one tile were measured together. Where the visibles are split, each `factor`
-        of the outputs has its own samples.
+        of the outputs has its own samples. Units that were not run read False.
         """
         count = len(self.layers)
-        packed = self.layers[check_count(layer, "layer", least=-count, most=count - 1)].packed
-        if packed is None:
+        own = self.layers[check_count(layer, "layer", least=-count, most=count - 1)]
+        if (packed := own.packed) is None:
             why = (
                 f"over {MAX_KEPT_BITS:,} bits. Run fewer rows at a time" if self.shots else "exact"
             )
             raise QRBMError(f"This run kept no samples, since it was {why}.")
-        own = packed[:, check_count(factor, "factor", least=0, most=packed.shape[1] - 1)]
-        return np.unpackbits(own, axis=-1, count=self.shots).view(np.bool_).transpose(0, 2, 1)
+        factor = check_count(factor, "factor", least=0, most=packed.shape[1] - 1)
+        whole = np.zeros((*own.raw.shape, packed.shape[-1]), np.uint8)
+        whole[:, own.units] = packed[:, factor]
+        return unpack(whole, self.shots)
 
     def save(self, path: PathLike, *, overwrite: bool = False, **extra: ArrayLike) -> None:
-        """Write everything, and any `extra` arrays, to an .npz file that `numpy.load` reads."""
+        """Write everything, and any `extra` arrays, to an .npz file for `load_result`."""
         arrays = {name: getattr(self, name) for name in ("probabilities", "stderr", "raw")}
         for number, layer in enumerate(self.layers, start=1):
             arrays |= {f"layer{number}_{k}": v for k, v in vars(layer).items() if v is not None}
-        arrays |= {"shots": self.shots, "mitigation": self.mitigation, **extra}
+        arrays |= {"shots": self.shots, "mitigation": self.mitigation, **self.extra, **extra}
         save_arrays(path, arrays, self.provenance, overwrite=overwrite)
 
     def __repr__(self) -> str:
@@ -113,17 +132,59 @@ class Result:
         return f"<table><caption>{html.escape(repr(self))}</caption>{body}</table>"
 
 
-def origin(backend: str, target: str | None, seed: int | None) -> dict[str, object]:
+@dataclass(frozen=True, eq=False, repr=False)
+class Samples:
+    """Draws of (v, h), and how far they are from the machine's exact distribution.
+
+    A floor is the same figure for as many perfect draws. Where the states far outnumber the shots,
+    the distance and its floor are both near 1, and only the moments tell.
+    """
+
+    visible: States
+    hidden: States
+    distance: float  # Total variation.
+    distance_floor: float
+    moment_error: float  # Mean absolute error over E[v_i], E[h_j] and E[v_i·h_j].
+    moment_floor: float
+    bound: float  # On the distance that the compiler's tolerance has added.
+    provenance: Mapping[str, object]
+
+    def figures(self) -> dict[str, object]:
+        """Every field but the provenance."""
+        return {name: value for name, value in vars(self).items() if name != "provenance"}
+
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write everything to an .npz file for `load_result`."""
+        save_arrays(path, self.figures(), self.provenance, overwrite=overwrite)
+
+    def __repr__(self) -> str:
+        return (
+            f"Samples({len(self.visible):,} from {self.provenance['backend']}: "
+            f"distance {self.distance:.3f}, floor {self.distance_floor:.3f}; "
+            f"moment error {self.moment_error:.4f}, floor {self.moment_floor:.4f})"
+        )
+
+
+def origin(backend: str, target: str | None, seed: int | None, joint: bool) -> dict[str, object]:
     """A result's provenance, as JSON values. Only a real processor has a snapshot."""
-    libraries = ("cirq-core", "cirq-google", "qsimcirq", "numpy")
-    versions = {"qrbm-compile": __version__} | {name: version(name) for name in libraries}
     return {
         "backend": backend,
         "target": target,
         "snapshot": None,
         "seed": seed,
-        "versions": versions,
+        "joint": joint,
+        "versions": dict(versions()),
     }
+
+
+@cache
+def versions() -> Mapping[str, str]:
+    """Of this package, and of those libraries that shape a result and are installed."""
+    found = {"qrbm-compile": __version__}
+    for name in ("cirq-core", "cirq-google", "numpy"):
+        with suppress(PackageNotFoundError):
+            found[name] = version(name)
+    return found
 
 
 def save_arrays(
@@ -132,3 +193,45 @@ def save_arrays(
     """Write a result file: the arrays, the format's version, and the provenance as JSON text."""
     with atomic(path, overwrite=overwrite) as draft, draft.open("wb") as file:
         np.savez(file, version=FORMAT_VERSION, provenance=json.dumps(dict(provenance)), **arrays)
+
+
+def load_result(path: PathLike) -> Result | Samples:
+    """Read the file that a `Result` or `Samples` saved, in this release or any earlier one."""
+    arrays = read_arrays(path, max_bytes=MAX_FILE_BYTES)
+    if not {"version", "provenance"} <= arrays.keys():
+        raise QRBMError(f"{path} is not a result file, such as `qrbm run -o` writes.")
+    try:
+        if (number := arrays.pop("version").item()) <= FORMAT_VERSION:
+            provenance = dict(json.loads(arrays.pop("provenance").item()))
+            provenance["backend"] = str(provenance["backend"])
+            return (_stored_samples if "visible" in arrays else _stored_result)(arrays, provenance)
+    except (LookupError, TypeError, ValueError) as error:
+        raise QRBMError(f"{path} is damaged ({type(error).__name__}: {error}).") from None
+    raise QRBMError(f"{path} has format {number}, newer than this release. Upgrade qrbm-compile.")
+
+
+def _stored_samples(arrays: dict[str, NDArray[Any]], provenance: dict[str, object]) -> Samples:
+    visible, hidden, *figures = (arrays[x.name] for x in fields(Samples) if x.name != "provenance")
+    if not (visible.ndim == hidden.ndim == 2 and len(visible) == len(hidden)):
+        raise ValueError("the visible and hidden bits do not match")
+    distance, distance_floor, error, floor, bound = (float(figure.item()) for figure in figures)
+    return Samples(visible, hidden, distance, distance_floor, error, floor, bound, provenance)
+
+
+def _stored_result(arrays: dict[str, NDArray[Any]], provenance: dict[str, object]) -> Result:
+    shots, mitigation = int(arrays.pop("shots").item()), str(arrays.pop("mitigation").item())
+    names, layers = ("probabilities", "stderr", "raw"), list[LayerResult]()
+    while not layers or any(name.startswith(f"layer{len(layers) + 1}_") for name in arrays):
+        prefix = f"layer{len(layers) + 1}_"
+        table = np.stack([arrays.pop(prefix + name) for name in names], dtype=np.float64)
+        _, rows, width = table.shape
+        # Version 1 ran every unit.
+        packed, units = arrays.pop(f"{prefix}packed", None), np.arange(width)
+        if not np.isin(units := arrays.pop(f"{prefix}units", units), np.arange(width)).all():
+            raise ValueError(f"{prefix}units lists units that the layer lacks")
+        shape = rows, len(units), (shots + 7) // 8
+        if packed is not None and (packed.dtype != np.uint8 or packed[:, 0].shape != shape):
+            raise ValueError(f"{prefix}packed does not match the rows, units and shots")
+        layers.append(LayerResult(table[0], table[1], table[2], packed, units.astype(np.intp)))
+    extra = {name: array for name, array in arrays.items() if name not in names}
+    return Result(tuple(layers), shots, mitigation, provenance, extra)

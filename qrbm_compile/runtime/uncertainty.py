@@ -1,8 +1,8 @@
 """Standard errors, carried through mitigation, tiles and later layers by an ensemble.
 
-An ensemble is an array whose first axis holds an estimate, followed by `REPLICAS` values that it
-might as well have had. Whatever is done to the estimate is done to all, and their spread about it
-is its standard error. Unlike a derivative, that sees the error of a product of several zeros.
+An ensemble is an array whose first axis holds an estimate, followed by `REPLICAS` values that the
+truth might as well have. Whatever is done to the estimate is done to all, and their spread about
+it is its standard error. Unlike a derivative, that sees the error of a product of several zeros.
 """
 
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from qrbm_compile.ir.arrays import Floats
-from qrbm_compile.runtime.measure import Packed, count_ones
+from qrbm_compile.support.bits import Packed, count_ones
 
 REPLICAS = 128
 _CORRELATED_SHOTS = 256  # Enough to see how the units of a circuit vary together.
@@ -38,18 +38,35 @@ def frequencies(samples: Packed, shots: int, rng: np.random.Generator) -> Floats
     return np.asarray(ensemble + ones / shots)
 
 
-def inherit(outputs: Floats, layer: Callable[[Floats], Floats], inputs: Floats) -> Floats:
-    """An ensemble of a layer's outputs, with the errors of the ensemble of its inputs.
+def pooled(ensemble: Floats, raw: Floats, shots: int) -> Floats:
+    """A layer's ensemble for the next layer, with less spread where a count was none or all.
 
-    Noise on many inputs also shrinks a product of them. The replicas shrink it once more, which
-    shows by how much, and that factor is undone where it stands out from their scatter.
+    Alone, such a count may be a shot or two from the truth. If all of hundreds were, the next layer
+    would add up errors that they cannot all have. Their mean distance from the truth is about the
+    number of counts that missed by one shot, over the number that did not (Robbins's estimate).
     """
-    exact = layer(inputs.reshape(-1, inputs.shape[-1])).reshape(*inputs.shape[:-1], -1)
-    typical = np.maximum(exact[1:].mean(axis=0), 1e-12)
-    gain = np.where(exact[0] - typical > exact[1:].std(axis=0) / 2, exact[0] / typical, 1)
-    moved = gain * exact - exact[0]
-    moved[0] = 0
-    return np.asarray(gain * (outputs + moved))
+    misses = np.minimum(raw, 1 - raw) * shots
+    extreme, near = misses == 0, (misses > 0) & (misses < 1.5)
+    of_layer = (near.sum() + 1) / max(extreme.sum(), 1)
+    of_unit = near.sum(axis=0) / np.maximum(extreme.sum(axis=0), 1)
+    scale = np.where(extreme, np.clip(of_unit, min(of_layer, 1), 1), 1)
+    return np.asarray(ensemble[0] + scale * (ensemble - ensemble[0]))
+
+
+def inherited(layer: Callable[[Floats], Floats], inputs: Floats) -> Floats:
+    """How far the errors in an ensemble of a layer's inputs may have moved its outputs.
+
+    Noise on many inputs makes a product of them too small. The replicas are noisy copies of inputs
+    that were noisy already, so their outputs fall short of the estimate's by about the factor by
+    which that falls short of the truth. Scaling them up by it twice puts them around the truth.
+    """
+    members, rows, width = inputs.shape
+    outputs = layer(inputs.reshape(members * rows, width)).reshape(members, rows, -1)
+    logs = np.log(np.maximum(outputs, 1e-300))
+    loss = np.maximum(logs[0] - np.log(np.maximum(outputs[1:].mean(axis=0), 1e-300)), 0)
+    loss[outputs[0] - outputs[1:].mean(axis=0) < outputs[1:].std(axis=0) / 4] = 0
+    logs[1:] += loss * (2 + np.minimum(loss, 1))
+    return np.asarray(np.exp(np.minimum(logs, 0)) - np.exp(logs[0]))
 
 
 def clipped(ensemble: Floats) -> Floats:

@@ -3,7 +3,7 @@ import pytest
 
 from qrbm_compile.ir import RotationLayer
 from qrbm_compile.program import compile
-from qrbm_compile.runtime import run
+from qrbm_compile.runtime import NoContrastError, run
 from qrbm_compile.runtime.density import distribution
 from tests.runtime.conftest import inputs, rotation
 
@@ -47,18 +47,39 @@ def test_twins_find_errors_that_the_calibration_lacks(max_qubits):
 def test_mitigation_helps_on_the_noisy_machine():
     program, X = compile(rotation(8, 4)), np.random.default_rng(0).beta(0.3, 0.3, (30, 8))
     exact = program.network.probabilities(X)
-    default = run(program, X, "qvm", 10_000)
+    default = run(program, X, "qvm", 10_000, mitigation="readout")
     twins = run(program, X, "qvm", 10_000, mitigation="twins")
     raw, readout, both = (
         abs(p - exact).mean() for p in (default.raw, default.probabilities, twins.probabilities)
     )
-    assert default.mitigation == "readout"
+    assert run(program, X[:2], "qvm", 100).mitigation == program.report(100, 2).mitigation
     assert both < readout < raw
     assert both < raw / 2
 
 
-def test_pure_noise_gives_large_errors_and_no_nonsense():
-    program = compile(RotationLayer([[2.0]], [-1.0]))
-    result = run(program, inputs(5, 1), faulty(lambda qubit: (0.5, 0.5)), mitigation="twins")
-    assert ((result.probabilities >= 0) & (result.probabilities <= 1)).all()
-    assert (result.stderr > 0.1).all()
+@pytest.mark.parametrize("faults", [(0, 1), (1, 0), (0.5, 0.5), (1, 1)])
+@pytest.mark.parametrize("shots", [100, 10_000])
+def test_twins_without_contrast_are_an_error_that_keeps_the_bits(faults, shots):
+    program = compile(RotationLayer([[3.0]], [-1.5]))
+    with pytest.raises(NoContrastError, match="no contrast") as caught:
+        run(program, inputs(5, 1), faulty(lambda qubit: faults), shots, mitigation="twins")
+    kept = caught.value.result
+    assert kept.samples().shape == (5, shots, 1)
+    np.testing.assert_allclose(kept.probabilities, kept.samples().mean(axis=1))
+
+
+def test_a_dead_backend_is_found_even_if_all_twins_have_one_answer():
+    program = compile(RotationLayer([[0.0]], [0.0]))
+    with pytest.raises(NoContrastError):
+        run(program, inputs(5, 1), faulty(lambda qubit: (0, 1)), mitigation="twins")
+
+
+@pytest.mark.parametrize("shots", [1, 20, 10_000])
+def test_twins_that_cannot_tell_do_not_condemn_a_working_backend(shots):
+    program = compile(RotationLayer([[0.0, 0.0, 0.05, 2.0]], [0, -np.pi / 2, 1, 0]), "ideal")
+    for seed in range(5):
+        backend = faulty(lambda qubit: (0.02, 0.02))
+        result = run(program, [[0.5]], backend, shots, seed, mitigation="twins")
+        assert (
+            abs(result.probabilities - program.network.probabilities([0.5])) < 4 * result.stderr
+        ).all()

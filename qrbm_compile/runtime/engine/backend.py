@@ -18,11 +18,13 @@ from cirq_google.cloud import quantum
 from google.protobuf.message import DecodeError
 
 from qrbm_compile.errors import QRBMError
+from qrbm_compile.runtime.backend import Backend
 from qrbm_compile.runtime.engine.folder import JobRecord, RunFolder, RunRecord
 from qrbm_compile.runtime.engine.messages import read_bits
 from qrbm_compile.runtime.engine.service import Service, polls
 from qrbm_compile.runtime.engine.snapshot import Snapshot
-from qrbm_compile.runtime.job import Bits, Job
+from qrbm_compile.runtime.job import Job
+from qrbm_compile.support.bits import Bits
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +34,10 @@ class _Template:
     digest: str
 
 
-class EngineBackend:
-    """The `Processor` for one run, whose folder the caller has locked."""
+class EngineBackend(Backend):
+    """The backend for one run, whose folder the caller has locked."""
+
+    is_device = True
 
     def __init__(
         self,

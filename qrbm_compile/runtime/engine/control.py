@@ -8,7 +8,7 @@ import cirq_google
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.runtime.engine.folder import JobRecord, RunFolder, RunRecord
 from qrbm_compile.runtime.engine.service import Service
-from qrbm_compile.runtime.job import Bits
+from qrbm_compile.support.bits import Bits
 from qrbm_compile.support.files import PathLike
 
 _STATES = {"READY": "queued", "SUCCESS": "ready to fetch", "FAILURE": "failed"}

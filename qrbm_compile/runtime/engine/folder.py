@@ -21,10 +21,10 @@ import numpy as np
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.runtime.engine.snapshot import Snapshot
-from qrbm_compile.runtime.job import Bits
-from qrbm_compile.runtime.plan import MAX_BITS
 from qrbm_compile.support.archive import read_arrays
+from qrbm_compile.support.bits import Bits
 from qrbm_compile.support.files import atomic
+from qrbm_compile.target.job_limits import MAX_BITS
 
 FORMAT_VERSION = 1
 

@@ -6,7 +6,8 @@ from cirq_google.api import v2
 from google.protobuf import any_pb2
 
 from qrbm_compile.ir.arrays import Floats
-from qrbm_compile.runtime.job import Bits, Job, bits_of
+from qrbm_compile.runtime.job import Job, bits_of
+from qrbm_compile.support.bits import Bits
 
 _ROWS_PER_CONSTANT = 5  # A constant, with its name, takes as many bytes as this many values.
 _ECHO_TOLERANCE = 1e-6  # Exponents lie within ±2, where single precision errs by 1e-7.

@@ -1,16 +1,15 @@
 """What can be known before anything is spent: whether the service would refuse, and the cost."""
 
-from collections import Counter
 from dataclasses import dataclass
 from datetime import timedelta
 
 import cirq
 import cirq_google
-from cirq_google.engine import engine_validator, runtime_estimator
+from cirq_google.engine import engine_validator
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.program import Program
-from qrbm_compile.runtime.plan import DEVICE_MITIGATION, Mitigation, Workload, plan
+from qrbm_compile.runtime.planning import Mitigation, plan
 from qrbm_compile.target import Target
 from qrbm_compile.target.engine_limits import MAX_CIRCUIT_NS
 
@@ -40,7 +39,7 @@ def dry_run(
     program: Program, rows: int = 1, shots: int = 1000, *, mitigation: Mitigation | None = None
 ) -> Cost:
     """Check a program as the service would, and price it for this many rows. Needs no network."""
-    work = plan(program, rows, shots, mitigation=mitigation or DEVICE_MITIGATION)
+    work = plan(program, rows, shots, mitigation=mitigation or "readout")
     target = program.target
     templates = {}  # Layers of one kind and shape have equal circuits, and share a program.
     for load in work.workloads:
@@ -54,7 +53,7 @@ def dry_run(
             f"The calibration of {target.name} has no readout errors to correct with. "
             "Choose the mitigation 'twins', which measures them, or 'none'."
         )
-    seconds = sum(map(_seconds, work.workloads))
+    seconds = work.seconds
     totals = work.jobs, work.rows, work.shots, work.mitigation_shots
     return Cost(len(templates), *totals, seconds, program.report().warnings)
 
@@ -87,15 +86,3 @@ def find_fault(circuit: cirq.Circuit, target: Target) -> str | None:
                 "Lower max_qubits for a layer, or raise tolerance for a Boltzmann machine."
             )
     return None
-
-
-def _seconds(load: Workload) -> float:
-    jobs: Counter[tuple[int, int]] = Counter()
-    for pass_rows, passes in Counter(load.passes).items():
-        for rows, shots in load.pieces(pass_rows):
-            jobs[rows.stop - rows.start, shots.stop - shots.start] += passes
-    estimate = runtime_estimator.estimate_run_sweep_time
-    return sum(
-        count * estimate(load.circuit, cirq.Linspace("row", 0, 1, rows), shots)
-        for (rows, shots), count in jobs.items()
-    )

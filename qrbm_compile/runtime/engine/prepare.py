@@ -19,16 +19,16 @@ from qrbm_compile.ir import BoltzmannMachine, Network, check_inputs
 from qrbm_compile.ir.arrays import Floats, check_count
 from qrbm_compile.model.model import bare_network
 from qrbm_compile.program import Program, compile
-from qrbm_compile.runtime.backends import MAX_SEED, Progress, provenance
 from qrbm_compile.runtime.engine.backend import EngineBackend
 from qrbm_compile.runtime.engine.folder import RunFolder, RunRecord
 from qrbm_compile.runtime.engine.preflight import Cost, dry_run
 from qrbm_compile.runtime.engine.service import REQUEST_SECONDS, Service
 from qrbm_compile.runtime.engine.snapshot import Snapshot
-from qrbm_compile.runtime.plan import DEVICE_MITIGATION, MAX_SHOTS, Mitigation
-from qrbm_compile.runtime.result import Result
-from qrbm_compile.runtime.run import run
-from qrbm_compile.runtime.sample import Samples, sample
+from qrbm_compile.runtime.execution import MAX_SEED, Progress
+from qrbm_compile.runtime.planning import MAX_SHOTS, Mitigation
+from qrbm_compile.runtime.result import Result, Samples, versions
+from qrbm_compile.runtime.running import run
+from qrbm_compile.runtime.sampling import sample
 from qrbm_compile.support.files import PathLike
 from qrbm_compile.target.native_gates import gate_name
 from qrbm_compile.target.spelling import standard_names
@@ -89,7 +89,7 @@ def prepare(
         "data": None if inputs is None else _digest([inputs]),
         "shots": check_count(shots, "shots", most=MAX_SHOTS),
         "seed": check_count(seed, "seed", least=0, most=MAX_SEED),
-        "mitigation": mitigation or DEVICE_MITIGATION,
+        "mitigation": mitigation or "readout",
         "gate": gate and gate_name(gate),
     }
     place = RunFolder(Path(folder or _default_folder(request)).absolute())
@@ -179,7 +179,7 @@ class EngineRun:
             snapshot=self.snapshot.id,
             request=request,
             jobs=self.cost.jobs,
-            versions=provenance("engine", None, request["seed"])["versions"],  # type: ignore[arg-type]
+            versions=dict(versions()),
         )
         self._folder.start(record, self.snapshot)
         return record

@@ -6,6 +6,7 @@ takes one trajectory per shot if there is noise. Sweeps are cut into tasks, each
 in a way that does not depend on the number of workers.
 """
 
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -17,16 +18,20 @@ import numpy as np
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats
+from qrbm_compile.program import Program
 from qrbm_compile.runtime import density
-from qrbm_compile.runtime.job import Bits, Job, sampler_backend, spans
-from qrbm_compile.runtime.plan import Plan
+from qrbm_compile.runtime.backend import Backend, RunWarning
+from qrbm_compile.runtime.job import Job, bits_of
+from qrbm_compile.runtime.planning import Plan
 from qrbm_compile.runtime.simulate.noise import with_noise
+from qrbm_compile.support.bits import Bits, spans
+from qrbm_compile.target.job_limits import JobLimits
 
 MAX_QUBITS = 28  # In a state vector, of 2 GB.
 MAX_NOISY_QUBITS = 22  # Where a thousand trajectories take minutes.
 
 _TASK_SECONDS = 1.0
-_SECONDS_WORTH_WORKERS = 6.0  # Each takes two seconds to start and import Cirq.
+_LONG_SECONDS = 600
 _WORKERS_BYTES = 2**33
 
 
@@ -50,7 +55,8 @@ class _Part:
             from qsimcirq.qsim_simulator import QSimSimulator
 
             simulator = QSimSimulator(seed=int(rng.integers(2**32)))
-            return next(sampler_backend(simulator)([Job(self.method, symbols, values, shots)]))
+            job = Job(self.method, symbols, values, shots)
+            return bits_of(simulator.run_sweep(job.circuit, job.sweep, shots), job)
         outcomes = np.empty((len(values), shots), dtype=np.int32)
         for rows in spans(len(outcomes), self.method.batch):
             chances = self.method.distribution(symbols, values[rows], np.float32)
@@ -60,45 +66,47 @@ class _Part:
         return np.stack([outcomes & 1 << place != 0 for place in places], axis=-1)
 
 
-class Simulator:
-    """A backend for the jobs of one plan. It refuses at once what it could not finish.
+class Simulator(Backend):
+    """Simulates in threads, which end with the process however that dies."""
 
-    `workers` caps joblib's processes. By default a short run has one, and a long run all cores.
-    `tick` is told of shots as they are taken.
-    """
+    limits = JobLimits(shots=2**62, seconds=None)
 
-    def __init__(
-        self,
-        plan: Plan,
-        noise_model: cirq.NoiseModel | None,
-        *,
-        seed: int,
-        workers: int | None = None,
-        tick: Callable[[int], None] = lambda shots: None,
-    ) -> None:
-        loads = {id(load.circuit): load for load in plan.workloads if not load.twins}
-        for load in loads.values():  # Before noise is added, which is slow on a wide circuit.
-            _check_width(load.circuit, noisy=noise_model is not None)
-        self._parts = {
-            key: _prepare(load.circuit, noise_model, load.shots) for key, load in loads.items()
-        }
-        self.seconds = sum(
-            load.rows * part.seconds(load.shots)
-            for load in plan.workloads
-            for part in self._parts[id(load.circuit)]
-        )
+    def __init__(self, *, noisy: bool, workers: int | None = None) -> None:
+        self.is_device, self.is_noiseless, self._workers = noisy, not noisy, workers or -1
+        self._prepared: dict[cirq.FrozenCircuit, list[_Part]] = {}
+
+    @property
+    def name(self) -> str:
+        return "qvm" if self.is_device else "simulator"
+
+    def start(self, program: Program, plan: Plan, seed: int, tick: Callable[[int], None]) -> None:
+        self._noise_model = program.target.noise_model() if self.is_device else None
         self._seeds, self._tick = np.random.SeedSequence(seed), tick
-        self._workers = 1
-        if workers or self.seconds >= _SECONDS_WORTH_WORKERS:
-            memory = max(part.memory for parts in self._parts.values() for part in parts)
-            available = min(joblib.effective_n_jobs(-1), max(1, _WORKERS_BYTES // memory))
-            self._workers = min(workers or available, available)
+        for load in plan.workloads:  # Before noise is added, which is slow on a wide circuit.
+            _check_width(load.circuit, noisy=self.is_device)
+        seconds = sum(
+            count * rows * part.seconds(shots)
+            for load in plan.workloads
+            for (rows, shots), count in load.job_sizes.items()
+            for part in self._parts(load.circuit, shots)
+        )
+        if seconds > _LONG_SECONDS:
+            note = (
+                f"This simulation needs roughly {seconds / 60:,.0f} minutes of one core. "
+                "Fewer rows shorten it, and so may a lower max_qubits."
+            )
+            warnings.warn(note, RunWarning, stacklevel=4)
 
-    def __call__(self, jobs: Iterable[Job]) -> Iterator[Bits]:
+    def _parts(self, circuit: cirq.Circuit, shots: int) -> list[_Part]:
+        if (key := circuit.freeze()) not in self._prepared:
+            self._prepared[key] = _prepare(circuit, self._noise_model, shots)
+        return self._prepared[key]
+
+    def __call__(self, jobs: Iterable[Job], /) -> Iterator[Bits]:
         return map(self._run, jobs)
 
     def _run(self, job: Job) -> Bits:
-        parts = self._parts[id(job.circuit)]
+        parts = self._parts(job.circuit, job.shots)
         most_rows = _TASK_SECONDS / sum(part.seconds(job.shots) for part in parts)
         # A row's shots are split only where that outweighs setting the row up again.
         setup = max(_TASK_SECONDS, 10 * sum(part.row_seconds for part in parts))
@@ -108,7 +116,9 @@ class Simulator:
                 spans(len(job.values), int(most_rows) + 1), spans(job.shots, int(most_shots) + 1)
             )
         )
-        answers = joblib.Parallel(self._workers, return_as="generator")(
+        room = _WORKERS_BYTES // max(part.memory for part in parts)
+        workers = max(1, min(joblib.effective_n_jobs(self._workers), room))
+        answers = joblib.Parallel(workers, prefer="threads", return_as="generator")(
             joblib.delayed(_simulate)(parts, job.symbols, job.values[rows], shots, seed)
             for (rows, shots), seed in zip(tasks, self._seeds.spawn(len(tasks)), strict=True)
         )

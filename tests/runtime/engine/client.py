@@ -2,13 +2,13 @@
 
 import multiprocessing
 import sys
-from importlib import import_module
 from pathlib import Path
 
 import cirq_google
 import google.auth
 
 from qrbm_compile.cli import main
+from qrbm_compile.runtime import Backend, JobLimits
 from qrbm_compile.runtime.engine import service
 from tests.runtime.engine.server import engine_class
 
@@ -22,7 +22,10 @@ def tie_to_loopback(port, patch):
     patch(google.auth, "default", refuse)
     patch(cirq_google, "Engine", engine_class(port))
     patch(service, "_FIRST_POLL_SECONDS", 0.002)
-    patch(import_module("qrbm_compile.runtime.plan"), "MAX_REPETITIONS", MAX_REPETITIONS)
+    patch(
+        JobLimits.__init__, "__defaults__", (MAX_REPETITIONS, *JobLimits.__init__.__defaults__[1:])
+    )
+    patch(Backend, "limits", JobLimits())
 
 
 def start(port, arguments):

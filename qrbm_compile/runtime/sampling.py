@@ -1,67 +1,25 @@
 """Sampling a compiled Boltzmann machine, and holding the samples against its exact distribution."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
-from numpy.typing import NDArray
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats, check_count
 from qrbm_compile.ir.boltzmann import MAX_SAMPLED_BITS, BoltzmannMachine, sigmoid
 from qrbm_compile.program import Program
-from qrbm_compile.runtime.backends import (
-    MAX_SEED,
-    BackendLike,
-    Progress,
-    checked_seed,
-    connect,
-    provenance,
-)
-from qrbm_compile.runtime.job import spans
-from qrbm_compile.runtime.measure import by_unit, data_sweeps, measure
-from qrbm_compile.runtime.plan import plan
-from qrbm_compile.runtime.result import save_arrays
-from qrbm_compile.support.files import PathLike
-
-States = NDArray[np.uint8]  # Rows of n visible bits, then m hidden.
+from qrbm_compile.runtime.backends import BackendLike, resolve
+from qrbm_compile.runtime.execution import MAX_SEED, Execution, Progress, checked_seed
+from qrbm_compile.runtime.planning import plan
+from qrbm_compile.runtime.result import Samples, States, origin
+from qrbm_compile.support.bits import spans, unpack
 
 _FLOOR_TRIALS = 20  # Fewer if they would take more than:
 _FLOOR_SHOTS = 200_000
 _BLOCK = 2**16  # Shots held as floats at once.
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Samples:
-    """Draws of (v, h), and how far they are from the machine's exact distribution.
-
-    A floor is the same figure for as many perfect draws. Where the states far outnumber the shots,
-    the distance and its floor are both near 1, and only the moments tell.
-    """
-
-    visible: States
-    hidden: States
-    distance: float  # Total variation.
-    distance_floor: float
-    moment_error: float  # Mean absolute error over E[v_i], E[h_j] and E[v_i·h_j].
-    moment_floor: float
-    bound: float  # On the distance that the compiler's tolerance has added.
-    provenance: Mapping[str, object]
-
-    def figures(self) -> dict[str, object]:
-        """Every field but the provenance."""
-        return {name: value for name, value in vars(self).items() if name != "provenance"}
-
-    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Write everything to an .npz file that `numpy.load` reads."""
-        save_arrays(path, self.figures(), self.provenance, overwrite=overwrite)
-
-    def __repr__(self) -> str:
-        return (
-            f"Samples({len(self.visible):,} from {self.provenance['backend']}: "
-            f"distance {self.distance:.3f}, floor {self.distance_floor:.3f}; "
-            f"moment error {self.moment_error:.4f}, floor {self.moment_floor:.4f})"
-        )
 
 
 def sample(
@@ -77,25 +35,27 @@ def sample(
 
     The "exact" backend makes perfect draws without a circuit, so it also takes the machine itself.
     """
-    machine = program.network if isinstance(program, Program) else program
-    if not isinstance(machine, BoltzmannMachine):
+    machine = cast(BoltzmannMachine, program.network if isinstance(program, Program) else program)
+    if getattr(machine, "kind", None) != BoltzmannMachine.kind:
         raise QRBMError("sample takes the Program that compile() makes of a Boltzmann machine.")
     shots = check_count(shots, "shots", most=MAX_SAMPLED_BITS // sum(machine.shape))
     seed = checked_seed(seed)
     if backend == "exact":
         states = _draw(machine, shots, np.random.default_rng(seed))
-        return _assessed(machine, states, 0.0, provenance(backend, None, seed))
+        return _assessed(machine, states, 0.0, origin("exact", None, seed, joint=True))
     if not isinstance(program, Program):
         raise QRBMError("Only the exact backend samples without a circuit. compile() the machine.")
-    work, (layer,) = plan(program, 1, shots), program.layers
-    connected = connect(backend, program, work, seed=seed, workers=workers, progress=progress)
-    packed = by_unit(layer, measure(connected, data_sweeps(work, 0, layer, None)))[0, 0]
-    states = np.unpackbits(packed, axis=-1, count=shots).T.copy()
-    return _assessed(machine, states, layer.bound, provenance(backend, program.target, seed))
+    backend = resolve(backend, workers)
+    planned = plan(program, 1, shots, limits=backend.limits)
+    execution = Execution(program, planned, backend, seed, progress)
+    execution.start()
+    work, samples = execution.measure(0, None)
+    states = unpack(work.by_unit(samples)[0, 0], shots).astype(np.uint8, order="C")
+    return _assessed(machine, states, work.bound, execution.provenance)
 
 
 def _assessed(
-    machine: BoltzmannMachine, states: States, bound: float, origin: Mapping[str, object]
+    machine: BoltzmannMachine, states: States, bound: float, provenance: Mapping[str, object]
 ) -> Samples:
     shots, visible = len(states), machine.shape[0]
     trials = int(np.clip(_FLOOR_SHOTS // shots, 1, _FLOOR_TRIALS))
@@ -119,7 +79,7 @@ def _assessed(
     distance, moment_error = errors(states)
     floors = np.mean([errors(draws) for draws in np.split(perfect, trials)], axis=0).tolist()
     v, h = np.hsplit(states, [visible])
-    return Samples(v, h, distance, floors[0], moment_error, floors[1], bound, origin)
+    return Samples(v, h, distance, floors[0], moment_error, floors[1], bound, provenance)
 
 
 def _draw(machine: BoltzmannMachine, shots: int, rng: np.random.Generator) -> States:

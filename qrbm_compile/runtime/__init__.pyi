@@ -1,0 +1,15 @@
+from . import density as density
+from .backend import Backend as Backend
+from .backend import RunWarning as RunWarning
+from .handover import estimate as estimate
+from .handover import next_jobs as next_jobs
+from .job import Job as Job
+from .mitigation import NoContrastError as NoContrastError
+from .planning import JobLimits as JobLimits
+from .planning import Plan as Plan
+from .planning import plan as plan
+from .result import Result as Result
+from .result import Samples as Samples
+from .result import load_result as load_result
+from .running import run as run
+from .sampling import sample as sample
