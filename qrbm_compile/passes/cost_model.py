@@ -19,7 +19,6 @@ BROKEN_READOUT = 0.15
 # A qubit's own error stands for the pulses and the waiting around each two-qubit gate.
 QUBIT_WEIGHT = 2.5
 READOUT_WEIGHT = 2.0  # A wrong bit costs twice its probability in contrast. Exact.
-SNAKE_CNOTS = 1.2  # The CNOTs that err as much as the two layers for which a snaking ladder waits.
 
 # How often a Boltzmann machine's bit flips, for each fault of a gate on its wire and each T1 that
 # it waits. Fitted to the moment errors of ten trained machines, each cut to many lengths.
@@ -145,8 +144,20 @@ def prices(target: Target) -> tuple[Floats, Floats, NDArray[np.bool_]]:
     return errors, 1 + errors + excess, excess > 0
 
 
+def layer_of_waiting(target: Target) -> float:
+    """What a typical qubit errs in waiting for one layer of gates, over a typical gate's error."""
+    figures = target.calibration
+    idle = _median(1 / figures.t1_ns + 1 / figures.tphi_ns) / 2
+    gate = _median(figures.coupler_error) + 2 * _median(figures.gate_error)
+    return idle * (figures.one_qubit_ns + figures.two_qubit_ns) / (gate or 1e-9)
+
+
+def _median(rates: Floats) -> float:
+    return float(np.sort(rates)[len(rates) // 2]) if len(rates) else 0.0
+
+
 def _excess(rates: Floats) -> Floats:
     """How many times the median each rate is, for the nearly dead; 0 for the others."""
-    typical = np.sort(rates)[len(rates) // 2] if len(rates) else 0
+    typical = _median(rates)
     ratio = rates / typical if typical else 0 * rates
     return np.where(ratio > NEARLY_DEAD, ratio, 0)

@@ -101,7 +101,7 @@ def test_corners_are_cheap(n, m):
 def test_every_straight_ladder_on_willow():
     for n in range(2, 25, 2):
         for m in range(2, 27 - n, 2):
-            assert routed_gates(random_rotation(n, m)) <= 1.5 * n * m + n
+            assert routed_gates(random_rotation(n, m)) <= 1.5 * n * m + 1.5 * n
 
 
 @given(st.integers(2, 80), st.data())
@@ -186,3 +186,14 @@ def test_units_end_on_the_qubits_that_read_best(source, seed):
     ends = np.array([qubit.x for qubit in group.output_qubits])
     turns = [errors[(side * ends + turn) % 12].sum() for turn in range(12) for side in (1, -1)]
     assert errors[ends].sum() <= min(turns) + 1e-5
+
+
+def test_a_ladder_zigzags_only_where_waiting_errs_more_than_a_gate():
+    grid = qrbm.Target.from_graph(nx.grid_2d_graph(2, 10))
+    patient = replace(grid.calibration, t1_ns=np.full(20, 1e7), tphi_ns=np.full(20, 1e7))
+    zigzag, snake = (
+        qrbm.compile(random_rotation(16, 4), target).circuits(np.ones(16))[0]
+        for target in (grid, replace(grid, calibration=patient))
+    )
+    assert two_qubit_gates(snake) < two_qubit_gates(zigzag)
+    assert len(zigzag) < 0.8 * len(snake)

@@ -6,7 +6,7 @@ from qrbm_compile.runtime.density import distribution
 from tests.oracles import exact_distribution, random_product, random_rotation, states
 
 
-@pytest.mark.parametrize(("n", "m"), [(6, 3), (8, 4), (8, 8), (15, 7)])
+@pytest.mark.parametrize(("n", "m"), [(6, 3), (8, 4), (8, 8), (15, 7), (16, 4), (16, 8)])
 def test_crossings_overlap(n, m):
     (circuit,) = qrbm.compile(random_rotation(n, m)).circuits(np.full(n, 0.5))
     assert len(circuit) // 2 - 1 <= 1.5 * (n + m)

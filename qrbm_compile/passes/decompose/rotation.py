@@ -153,15 +153,22 @@ class Ladder(_Walks):
         return self._template(gates + [ry(n + j, slot=n + n * m + j) for j in range(m)])
 
     def logical_angles(self, piece: RotationLayer) -> Angles:
-        return self._angles(np.insert(-piece.weights / 2, self._constant, _constants(piece), 0))
+        walks = np.insert(-piece.weights / 2, self._constant, _constants(piece), 0)
+        # A half turn is the same in either direction, and so at any stop. Making them all at the
+        # last keeps a hidden qubit nearer to |0⟩ in its CZ gates, where it does not decay.
+        half_turns = np.pi * np.round(walks / np.pi)
+        walks -= half_turns
+        walks[-1] += half_turns.sum(axis=0)
+        return self._angles(walks)
 
     def _weights(self) -> list[tuple[int, int]]:
         return [(i, j) for i in range(self.n) for j in range(self.m)]
 
     @property
     def _constant(self) -> int:
-        """The constant's place in the walk: late, as its rotation is the large one, and between
-        two pairs of visibles, which spares a router the CNOT that would join them."""
+        """The constant's place in the walk: before the last visible or two, whose differences can
+        still be made in the order of their use. An even place lies between two rungs of the
+        router, which spares the CNOT that would chain them."""
         return 1 if self.n <= 2 else (self.n - 1) // 2 * 2
 
 

@@ -52,15 +52,6 @@ class Route:
         """The moves that bring about no meeting."""
         return sum(not move.meets for move in self.moves)
 
-    def ends(self, wires: Iterable[int]) -> list[int]:
-        """The qubits on which these wires end."""
-        wire_on = {qubit: wire for wire, qubit in enumerate(self.placement)}
-        for a, b, _, swaps in self.moves:
-            if swaps:
-                wire_on[a], wire_on[b] = wire_on[b], wire_on[a]
-        end = {wire: qubit for qubit, wire in wire_on.items()}
-        return [end[wire] for wire in wires]
-
     def gates(self, chip: Chip) -> dict[tuple[int, int], int]:
         """The native gates on each coupler."""
         cost = chip.target.native_gate.costs

@@ -7,13 +7,13 @@ from qrbm_compile.ir.template import GateKind, Template
 
 @dataclass(frozen=True)
 class Crossing:
-    """Each of the walkers, which are the last wires, meets each of the links once and in order.
+    """Each of the targets, which are the last wires, meets each of the controls once and in order.
 
-    Before that, each link that is in `chained` meets the next link, in order.
+    Before that, each control that is in `chained` meets the next control, in order.
     """
 
-    links: int
-    walkers: int
+    controls: int
+    targets: int
     chained: frozenset[int]
 
 
