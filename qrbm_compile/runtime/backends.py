@@ -10,6 +10,7 @@ from qrbm_compile.ir.arrays import check_count
 from qrbm_compile.runtime.backend import Backend
 from qrbm_compile.runtime.job import Job, bits_of
 from qrbm_compile.runtime.simulate.simulator import Simulator
+from qrbm_compile.target.hardware import is_qiskit
 
 JobFunction = Callable[[Iterable[Job]], Iterable[ArrayLike]]
 BackendLike = str | cirq.Sampler | Backend | JobFunction
@@ -29,6 +30,10 @@ def resolve(backend: BackendLike, workers: int | None = None) -> Backend:
                 bits_of(sampler.run_sweep(job.circuit, job.sweep, job.shots), job) for job in jobs
             ),
         )
+    if is_qiskit(backend):
+        from qrbm_compile.runtime.qiskit.backend import QiskitBackend  # Qiskit is optional.
+
+        return QiskitBackend(backend)
     if callable(backend) and not isinstance(backend, type):
         return FunctionBackend(type(backend).__name__, backend)
     raise QRBMError(

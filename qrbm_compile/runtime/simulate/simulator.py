@@ -144,7 +144,7 @@ def _simulate(
     return bits[..., np.argsort([column for part in parts for column in part.columns])]
 
 
-def _split(circuit: cirq.Circuit) -> Iterator[tuple[list[int], list[cirq.Operation]]]:
+def independent_parts(circuit: cirq.Circuit) -> Iterator[tuple[list[int], list[cirq.Operation]]]:
     """Each part that has measured qubits: their places in the measurement, and its operations."""
     operations = list(circuit.all_operations())
     end = next(i for i, op in enumerate(operations) if isinstance(op.gate, cirq.MeasurementGate))
@@ -163,7 +163,7 @@ def _width(operations: Iterable[cirq.Operation]) -> int:
 
 def _check_width(circuit: cirq.Circuit, *, noisy: bool) -> None:
     limit = MAX_NOISY_QUBITS if noisy else MAX_QUBITS
-    for _, operations in _split(circuit):
+    for _, operations in independent_parts(circuit):
         width = _width(operations)
         if width > limit and density.contract(operations).peak > density.MAX_STATE:
             raise QRBMError(
@@ -176,7 +176,7 @@ def _check_width(circuit: cirq.Circuit, *, noisy: bool) -> None:
 def _prepare(circuit: cirq.Circuit, noise_model: cirq.NoiseModel | None, shots: int) -> list[_Part]:
     """Each part with its cheaper method. The constants are seconds, as measured on one core."""
     parts = []
-    for columns, operations in _split(with_noise(circuit, noise_model)):
+    for columns, operations in independent_parts(with_noise(circuit, noise_model)):
         exact, width, size = density.contract(operations), _width(operations), len(operations)
         options = []
         if exact.peak <= density.MAX_STATE:

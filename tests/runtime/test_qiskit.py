@@ -1,0 +1,182 @@
+import cirq
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from qiskit.primitives import BackendSamplerV2, StatevectorSampler
+from qiskit.providers.basic_provider import BasicSimulator
+from qiskit.providers.fake_provider import GenericBackendV2
+from qiskit.quantum_info import Statevector
+from qiskit_aer import AerSimulator
+from qiskit_aer.primitives import SamplerV2
+
+import qrbm_compile as qrbm
+from qrbm_compile.errors import QRBMError
+from qrbm_compile.runtime import RunWarning
+from qrbm_compile.runtime.qiskit.translate import Translator
+from tests.oracles import (
+    exact_distribution,
+    random_machine,
+    random_product,
+    random_rotation,
+    states,
+    two_qubit_gates,
+)
+from tests.qiskit_backends import GATE_SETS, Chip, Recorder, isa
+
+LAYER, X = random_rotation(3, 2), np.random.default_rng(0).random((2, 3))
+
+
+def distribution(circuit):
+    """By Qiskit's state vector, with the first classical bit the most significant."""
+    measurements = [step for step in circuit.data if step.name == "measure"]
+    measurements.sort(key=lambda step: -circuit.find_bit(step.clbits[0]).index)
+    state = Statevector(circuit.remove_final_measurements(inplace=False))
+    return state.probabilities([circuit.find_bit(step.qubits[0]).index for step in measurements])
+
+
+def assert_supported(circuit, target):
+    for step in circuit.data:
+        qubits = tuple(circuit.find_bit(qubit).index for qubit in step.qubits)
+        assert target.instruction_supported(step.name, qubits)
+
+
+@pytest.mark.parametrize("gates", GATE_SETS)
+@pytest.mark.parametrize("source", [LAYER, random_product(3, 2), random_machine(2, 2)], ids=str)
+def test_submitted_circuits_are_native_and_exact(source, gates):
+    target, sampler = isa(*GATE_SETS[gates]), Recorder()
+    program = qrbm.compile(source, target)
+    rows = X if program.network.input_width else [None]
+    if program.network.input_width:
+        qrbm.run(program, X, sampler, shots=8)
+    else:
+        qrbm.sample(program, sampler, shots=8)
+    expected = np.array([exact_distribution(source, x) for x in rows])
+    seen = set()
+    for pub in sampler.pubs:
+        assert_supported(pub.circuit, target)
+        assert pub.circuit.num_nonlocal_gates() == two_qubit_gates(program.circuits(rows[0])[0])
+        for circuit in pub.parameter_values.bind_all(pub.circuit):
+            distances = abs(expected - distribution(circuit)).max(axis=1)
+            assert distances.min() < 1e-9
+            seen.add(distances.argmin())
+    assert len(seen) == len(rows)
+
+
+@given(
+    st.sampled_from(list(GATE_SETS)),
+    st.lists(st.sampled_from([0, 0.5, 1, -0.5, 0.3]), min_size=18, max_size=18),
+)
+def test_special_angles_translate_exactly(gates, exponents):
+    qubits, numbers = cirq.LineQubit.range(2), iter(exponents)
+    circuit = cirq.Circuit()
+    for last in False, False, True:
+        for qubit in qubits:
+            x, z, axis = (next(numbers) for _ in range(3))
+            circuit += cirq.PhasedXZGate(x_exponent=x, z_exponent=z, axis_phase_exponent=axis)(
+                qubit
+            )
+        circuit += cirq.measure(qubits) if last else cirq.CZ(*qubits)
+    translated, _ = Translator(isa(*GATE_SETS[gates]))(circuit, {q: q.x for q in qubits}, {})
+    expected = abs(circuit[:-1].final_state_vector(dtype=np.complex128)) ** 2
+    assert distribution(translated) == pytest.approx(expected, abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("sampler", "target"),
+    [
+        (StatevectorSampler(seed=np.random.default_rng(0)), "willow_pink"),
+        (StatevectorSampler(seed=np.random.default_rng(0)), isa(*GATE_SETS["ecr"])),
+        (BackendSamplerV2(backend=BasicSimulator(), options={"seed_simulator": 0}), "line"),
+        (SamplerV2(seed=0), "ideal"),
+        (SamplerV2(seed=0), isa(*GATE_SETS["ecr"])),
+        (SamplerV2.from_backend(AerSimulator.from_backend(Chip(isa()), noise_model=None)), isa()),
+    ],
+)
+def test_a_noiseless_sampler_gets_no_correction(sampler, target):
+    result = qrbm.run(qrbm.compile(LAYER, target), X, sampler, shots=4000)
+    assert result.mitigation == "none"
+    assert result.probabilities == pytest.approx(LAYER.probabilities(X), abs=0.035)
+
+
+@pytest.mark.parametrize("gates", ["cz", "ecr", "ms"])
+def test_pauli_frames_are_native_and_exact(gates):
+    target, sampler = isa(*GATE_SETS[gates]), Recorder()
+    program = qrbm.compile(LAYER, target, joint=False)
+    qrbm.run(program, X[:1], sampler, shots=8)
+    (pub,) = sampler.pubs
+    assert_supported(pub.circuit, target)
+    assert (pub.size, pub.shots) == (4, 2)
+    for circuit in pub.parameter_values.bind_all(pub.circuit):
+        ones = distribution(circuit) @ states(2)
+        assert ones == pytest.approx(LAYER.probabilities(X[:1])[0], abs=1e-9)
+
+
+@pytest.mark.parametrize("sampler", [StatevectorSampler(seed=1), SamplerV2(seed=1)])
+def test_a_simulator_takes_units_side_by_side_and_keeps_them_independent(sampler):
+    halves = np.full((6, 6), np.pi / 2)
+    halves[0] = np.linspace(0.6, 1, 6)
+    program = qrbm.compile(layer := qrbm.ProductLayer(halves), "ideal")
+    assert len(program.circuits([0] * 6)[0].all_qubits()) == 36
+    result = qrbm.run(program, [[0] * 6], sampler, shots=2000)
+    assert result.probabilities == pytest.approx(layer.probabilities([[0] * 6]), abs=0.04)
+    bits = result.samples()[0]
+    assert np.corrcoef(bits.T) == pytest.approx(np.eye(6), abs=0.1)
+
+
+def test_bits_keep_their_order_past_one_byte():
+    on = np.array([1, 0, 0, 1, 1, 1, 0, 1, 0, 0])
+    layer = qrbm.RotationLayer(np.zeros((1, 10)), (on - 0.5) * np.pi)
+    result = qrbm.run(qrbm.compile(layer, "ideal"), [[0.5]], StatevectorSampler(), shots=20)
+    assert result.layers[0].raw[0].tolist() == on.tolist()
+
+
+def test_readout_is_corrected_with_the_errors_of_the_samplers_backend():
+    layer = qrbm.RotationLayer([[0.2]], [1.0])
+    sampler = SamplerV2.from_backend(Chip(isa()), seed=0)
+    program = qrbm.compile(layer, GenericBackendV2(2, seed=0))  # It misreads under 0.5%.
+    with pytest.warns(RunWarning, match="placed for generic_backend_2q"):
+        result = qrbm.run(program, [[0.5]], sampler, shots=20_000, mitigation="readout")
+    assert qrbm.run(qrbm.compile(layer, isa()), [[0.5]], sampler, 100).mitigation != "none"
+    exact = layer.probabilities([[0.5]])
+    assert abs(result.layers[0].raw - exact) > 0.035
+    assert result.probabilities == pytest.approx(exact, abs=0.012)
+
+
+def test_a_saved_target_runs_in_the_samplers_directions(tmp_path):
+    backend = Chip(isa(*GATE_SETS["ecr"]))
+    qrbm.load_target(backend).save(tmp_path / "chip.toml")
+    qrbm.run(qrbm.compile(LAYER, tmp_path / "chip.toml"), X, sampler := Recorder(backend), 8)
+    assert_supported(sampler.pubs[0].circuit, backend.target)
+
+
+@pytest.mark.parametrize("stated_by", ["attribute", "validator"])
+def test_no_job_passes_the_backends_limit_on_shots(stated_by):
+    sampler = Recorder(backend := Chip(isa()))
+    if stated_by == "attribute":
+        backend.max_shots = 100
+    else:
+        backend.options.set_validator("shots", (1, 100))
+    samples = qrbm.sample(qrbm.compile(random_machine(2, 1), backend), sampler, shots=1050)
+    assert max(pub.shots for pub in sampler.pubs) <= 100
+    assert sum(pub.shots * pub.size for pub in sampler.pubs) == len(samples.visible) == 1050
+
+
+@pytest.mark.parametrize(
+    ("target", "cause"),
+    [
+        ("willow_pink", r"uses the qubit q\(\d+, \d+\), which chip lacks"),
+        (isa(*GATE_SETS["rxx"]), "uses the coupler"),
+        ("weber", "takes programs for CZ"),
+    ],
+)
+def test_a_program_for_another_chip_is_refused_before_any_job(target, cause):
+    sampler = Recorder(Chip(isa()))
+    with pytest.raises(QRBMError, match=cause):
+        qrbm.run(qrbm.compile(LAYER, target), X, sampler)
+    assert not sampler.pubs
+
+
+def test_a_backend_in_place_of_a_sampler_is_explained():
+    with pytest.raises(QRBMError, match="BackendSamplerV2"):
+        qrbm.run(qrbm.compile(LAYER, "line"), X, Chip(isa()))
