@@ -45,12 +45,12 @@ def trained(data, neuron="rotation"):
     return model.network_, model.network_inputs(test), np.searchsorted(model.classes_, labels)
 
 
-def with_budget(program, X, total, mitigation=None, seed=0):
+def with_budget(program, X, total, mitigation=None, seed=0, backend="qvm"):
     """Outputs from at most `total` shots for each row."""
     shots = total // program.report().circuits
     mitigation = mitigation or program.report(shots, len(X)).mitigation
     shots = shots * total * len(X) // qrbm.plan(program, len(X), shots, mitigation=mitigation).shots
-    return qrbm.run(program, X, "qvm", shots, seed, mitigation=mitigation).probabilities
+    return qrbm.run(program, X, backend, shots, seed, mitigation=mitigation).probabilities
 
 
 def error(outputs, network, X):
