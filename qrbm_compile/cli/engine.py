@@ -37,7 +37,23 @@ InFlightOption = Annotated[
     int | None,
     Option("--max-in-flight", min=1, help="engine: the most jobs submitted at once. Default: 4."),
 ]
-FolderArgument = Annotated[Path, Argument(metavar="FOLDER", help="The folder of an Engine run.")]
+JobShotsOption = Annotated[
+    int | None,
+    Option(
+        "--max-job-shots",
+        min=1,
+        help="engine: the most shots in one job. More than 1,500,000 need a reservation.",
+    ),
+]
+JobSecondsOption = Annotated[
+    int | None,
+    Option(
+        "--max-job-seconds",
+        min=1,
+        help="engine: the longest job, by Google's estimate. More than 300 need a reservation.",
+    ),
+]
+FolderArgument = Annotated[Path, Argument(metavar="FOLDER", help="The folder of a run.")]
 
 _DEFAULT_TARGET = "willow_pink"
 
@@ -53,6 +69,8 @@ class EngineOptions:
     max_in_flight: int | None
     yes: bool
     dry_run: bool
+    max_job_shots: int | None
+    max_job_seconds: int | None
 
     def check(self, backend: BackendName, target: str) -> None:
         """Refuse an option that would be ignored, and a run that lacks one."""
@@ -86,25 +104,30 @@ class EngineOptions:
         from qrbm_compile.program import compile
         from qrbm_compile.runtime import engine
         from qrbm_compile.target import builtin_names
+        from qrbm_compile.target.job_limits import JobLimits
 
+        usual = JobLimits()
+        limits = JobLimits(self.max_job_shots or usual.shots, self.max_job_seconds or usual.seconds)
         if self.dry_run:
             if self.processor in builtin_names():
                 target = self.processor
             elif self.processor:
                 stderr.out(f"{self.processor} is not built in, so {target} stands in for it.")
             program = compile(network, target, **compiling)
-            cost = engine.dry_run(program, 1 if X is None else len(X), shots, mitigation=mitigation)
+            rows = 1 if X is None else len(X)
+            cost = engine.dry_run(program, rows, shots, mitigation=mitigation, limits=limits)
             if as_json:
                 print_json({"target": program.target.name, **asdict(cost)})
             else:
                 lines = f"Dry run on {program.target.name}: all checks pass.", f"Whole run: {cost}"
                 stdout.out("\n".join([*lines, *(f"Warning: {text}" for text in cost.warnings)]))
             raise Exit
-        given = {name: value for name, value in vars(self).items() if value is not None}
-        del given["yes"], given["dry_run"]
-        run = engine.prepare(
-            network, X, shots=shots, seed=seed, mitigation=mitigation, **given, **compiling
-        )
+        names = "project", "processor", "folder", "timeout", "max_in_flight"
+        options = {name: vars(self)[name] for name in names if vars(self)[name] is not None}
+        options |= compiling | {"shots": shots, "seed": seed, "mitigation": mitigation}
+        # "auto" is the commands' default, and only a default finds the runs of release 0.1.0.
+        options |= {k: None for k in ("mitigation", "tolerance") if options.get(k) == "auto"}
+        run = engine.prepare(network, X, limits=limits, **options)
         stderr.out(str(run))
         if not run.jobs_left:
             stderr.out("This run is finished. To take new shots, name a new --folder.")
@@ -114,7 +137,7 @@ class EngineOptions:
 
 
 def status(folder: FolderArgument, as_json: JsonOption = False) -> None:
-    """Show how a run on Quantum Engine stands."""
+    """Show how a recorded run stands."""
     from qrbm_compile.runtime import engine
 
     _print_status(engine.status(folder), as_json)

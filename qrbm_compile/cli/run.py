@@ -19,6 +19,8 @@ from qrbm_compile.cli.engine import (
     EngineOptions,
     FolderOption,
     InFlightOption,
+    JobSecondsOption,
+    JobShotsOption,
     ProcessorOption,
     ProjectOption,
     TimeoutOption,
@@ -96,6 +98,8 @@ def run(
     folder: FolderOption = None,
     timeout: TimeoutOption = None,
     max_in_flight: InFlightOption = None,
+    max_job_shots: JobShotsOption = None,
+    max_job_seconds: JobSecondsOption = None,
     yes: YesOption = False,
     dry_run: DryRunOption = False,
 ) -> None:
@@ -107,7 +111,17 @@ def run(
     from qrbm_compile.model import class_numbers, load
     from qrbm_compile.runtime.result import Result
 
-    engine = EngineOptions(project, processor, folder, timeout, max_in_flight, yes, dry_run)
+    engine = EngineOptions(
+        project,
+        processor,
+        folder,
+        timeout,
+        max_in_flight,
+        yes,
+        dry_run,
+        max_job_shots,
+        max_job_seconds,
+    )
     engine.check(backend, target)
     model = load(model_file)
     if not isinstance(model.network, Network):

@@ -8,6 +8,8 @@ from qrbm_compile.cli.engine import (
     EngineOptions,
     FolderOption,
     InFlightOption,
+    JobSecondsOption,
+    JobShotsOption,
     ProcessorOption,
     ProjectOption,
     TimeoutOption,
@@ -57,6 +59,8 @@ def sample(
     folder: FolderOption = None,
     timeout: TimeoutOption = None,
     max_in_flight: InFlightOption = None,
+    max_job_shots: JobShotsOption = None,
+    max_job_seconds: JobSecondsOption = None,
     yes: YesOption = False,
     dry_run: DryRunOption = False,
 ) -> None:
@@ -69,7 +73,17 @@ def sample(
     from qrbm_compile.model.file import load
     from qrbm_compile.program import compile
 
-    engine = EngineOptions(project, processor, folder, timeout, max_in_flight, yes, dry_run)
+    engine = EngineOptions(
+        project,
+        processor,
+        folder,
+        timeout,
+        max_in_flight,
+        yes,
+        dry_run,
+        max_job_shots,
+        max_job_seconds,
+    )
     engine.check(backend, target)
     machine = load(model_file).network
     if not isinstance(machine, BoltzmannMachine):

@@ -18,9 +18,11 @@ from qrbm_compile.runtime.backends import BackendLike, resolve
 from qrbm_compile.runtime.execution import Execution, Progress, checked_seed
 from qrbm_compile.runtime.mitigation import NoContrastError, corrected
 from qrbm_compile.runtime.planning import Mitigation, check_program, plan
+from qrbm_compile.runtime.record.recorder import SamplerRecorder
 from qrbm_compile.runtime.result import MAX_KEPT_BITS, LayerResult, Result
 from qrbm_compile.runtime.work import LayerWork
 from qrbm_compile.support.bits import Packed, spans
+from qrbm_compile.support.files import PathLike
 
 
 def run(
@@ -33,6 +35,7 @@ def run(
     mitigation: Mitigation | None = None,
     workers: int | None = None,
     progress: Progress | None = None,
+    folder: PathLike | None = None,
 ) -> Result:
     """Estimate the network's outputs, with standard errors, for rows `X` of inputs in [0, 1].
 
@@ -47,8 +50,16 @@ def run(
             expects to err least. The default is "auto" on "qvm" and on a device, else "none".
         workers: The most threads that simulate. The default is one for each core.
         progress: Is called with the shots taken so far and their total.
+        folder: Where finished jobs are stored, so that repeating the call runs only the rest.
     """
     network, X = checked_inputs(program, X)
+    if folder is not None:
+        recorder = SamplerRecorder(backend, workers, folder, program, X, shots, seed, mitigation)
+        return recorder.finish(
+            lambda chosen: run(
+                program, X, recorder, shots, seed, mitigation=chosen, progress=progress
+            )
+        )
     seed = checked_seed(seed)
     if backend == "exact":
         return Result.exact(replace(network, joint=program.joint), X)

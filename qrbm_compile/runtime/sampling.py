@@ -14,8 +14,10 @@ from qrbm_compile.program import Program
 from qrbm_compile.runtime.backends import BackendLike, resolve
 from qrbm_compile.runtime.execution import MAX_SEED, Execution, Progress, checked_seed
 from qrbm_compile.runtime.planning import plan
+from qrbm_compile.runtime.record.recorder import SamplerRecorder
 from qrbm_compile.runtime.result import Samples, States, origin
 from qrbm_compile.support.bits import spans, unpack
+from qrbm_compile.support.files import PathLike
 
 _FLOOR_TRIALS = 20  # Fewer if they would take more than:
 _FLOOR_SHOTS = 200_000
@@ -30,6 +32,7 @@ def sample(
     *,
     workers: int | None = None,
     progress: Progress | None = None,
+    folder: PathLike | None = None,
 ) -> Samples:
     """Draw (v, h) once per shot. The options are those of `run`; bits come as measured.
 
@@ -39,6 +42,9 @@ def sample(
     if getattr(machine, "kind", None) != BoltzmannMachine.kind:
         raise QRBMError("sample takes the Program that compile() makes of a Boltzmann machine.")
     shots = check_count(shots, "shots", most=MAX_SAMPLED_BITS // sum(machine.shape))
+    if folder is not None:
+        recorder = SamplerRecorder(backend, workers, folder, program, None, shots, seed)
+        return recorder.finish(lambda _: sample(program, recorder, shots, seed, progress=progress))
     seed = checked_seed(seed)
     if backend == "exact":
         states = _draw(machine, shots, np.random.default_rng(seed))

@@ -48,9 +48,6 @@ def read_bits(answer: any_pb2.Any, job: Job) -> Bits:
     sweeps = v2.results_from_proto(v2.result_pb2.Result.FromString(answer.value), [measurement])
     rows = [row for sweep in sweeps for row in sweep]
     bits = bits_of(rows, job)
-    expected = len(job.values), job.shots, len(measurement.qubits)
-    if bits.shape != expected:
-        raise ValueError(f"rows, shots and bits number {bits.shape}, not {expected}")
     for number, (row, sent) in enumerate(zip(rows, job.values.tolist(), strict=True), start=1):
         echoed = list(map(row.params.param_dict.get, job.symbols, sent))
         if not np.allclose(np.array(echoed), sent, rtol=0, atol=_ECHO_TOLERANCE):

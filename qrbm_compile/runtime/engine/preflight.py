@@ -9,9 +9,12 @@ from cirq_google.engine import engine_validator
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.program import Program
-from qrbm_compile.runtime.planning import Mitigation, plan
+from qrbm_compile.runtime.planning import Mitigation, Plan, plan
+from qrbm_compile.runtime.record.folder import RunFolder
+from qrbm_compile.runtime.record.steps import sweeps
 from qrbm_compile.target import Target
 from qrbm_compile.target.engine_limits import MAX_CIRCUIT_NS
+from qrbm_compile.target.job_limits import JobLimits, job_seconds
 
 
 @dataclass(frozen=True)
@@ -36,26 +39,41 @@ class Cost:
 
 
 def dry_run(
-    program: Program, rows: int = 1, shots: int = 1000, *, mitigation: Mitigation | None = None
+    program: Program,
+    rows: int = 1,
+    shots: int = 1000,
+    *,
+    mitigation: Mitigation | None = None,
+    limits: JobLimits | None = None,
 ) -> Cost:
     """Check a program as the service would, and price it for this many rows. Needs no network."""
-    work = plan(program, rows, shots, mitigation=mitigation or "readout")
-    target = program.target
-    templates = {}  # Layers of one kind and shape have equal circuits, and share a program.
-    for load in work.workloads:
-        piece = program.layers[load.layer].groups[load.group].stages
-        templates[piece.construction, len(piece.copies)] = load
-    for load in templates.values():
-        if fault := find_fault(load.circuit, target):
-            raise QRBMError(f"Quantum Engine would refuse layer {load.layer + 1}: {fault}")
-    if work.mitigation == "readout" and "readout_error" in target.calibration.assumed:
+    return price(
+        program, plan(program, rows, shots, mitigation=mitigation or "auto", limits=limits)
+    )
+
+
+def price(program: Program, planned: Plan, folder: RunFolder | None = None) -> Cost:
+    """Check and add up a plan's jobs. Layers that have begun in a folder count as stored there."""
+    target, every = program.target, list(sweeps(planned, folder))
+    circuits = {sweep.circuit.freeze(): sweep for sweep in reversed(every)}
+    for sweep in reversed(circuits.values()):
+        if fault := find_fault(sweep.circuit, target):
+            raise QRBMError(f"Quantum Engine would refuse layer {sweep.layer + 1}: {fault}")
+    if planned.mitigation == "readout" and "readout_error" in target.calibration.assumed:
         raise QRBMError(
             f"The calibration of {target.name} has no readout errors to correct with. "
             "Choose the mitigation 'twins', which measures them, or 'none'."
         )
-    seconds = work.seconds
-    totals = work.jobs, work.rows, work.shots, work.mitigation_shots
-    return Cost(len(templates), *totals, seconds, program.report().warnings)
+    jobs = [(sweep, *size, count) for sweep in every for size, count in sweep.sizes.items()]
+    return Cost(
+        programs=len(circuits),
+        jobs=sum(count for *_, count in jobs),
+        rows=sum(count * rows for _, rows, _, count in jobs),
+        shots=sum(count * rows * shots for _, rows, shots, count in jobs),
+        mitigation_shots=sum(count * rows * shots for x, rows, shots, count in jobs if x.twins),
+        seconds=sum(count * job_seconds(x.circuit, rows, shots) for x, rows, shots, count in jobs),
+        warnings=program.report(planned.point_shots, planned.data_rows).warnings,
+    )
 
 
 def find_fault(circuit: cirq.Circuit, target: Target) -> str | None:

@@ -20,10 +20,10 @@ from google.auth.exceptions import GoogleAuthError
 from google.protobuf import any_pb2
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.runtime.engine.folder import JobRecord
 from qrbm_compile.runtime.engine.messages import run_context
 from qrbm_compile.runtime.engine.snapshot import Snapshot
 from qrbm_compile.runtime.job import Job
+from qrbm_compile.runtime.record.folder import JobRecord
 
 REQUEST_SECONDS = 120.0
 _LONGEST_RETRY_DELAY = 15  # The client's own is an hour.
@@ -62,7 +62,7 @@ def polls(seconds: float) -> Iterator[None]:
 class Service:
     """One project on Quantum Engine. Credentials are sought at the first request, by its client.
 
-    A question that meets a rate limit or a gateway timeout is repeated for `timeout` seconds.
+    A poll that meets a rate limit or a gateway timeout is repeated for `timeout` seconds.
     """
 
     def __init__(
@@ -80,7 +80,7 @@ class Service:
 
     def available_processor(self, processor: str) -> quantum.QuantumProcessor:
         """The processor's description, unless it is taking no jobs."""
-        found = self._read(self._client.get_processor_async, processor)
+        found = self._ask(self._client.get_processor_async, processor)
         if found.health.name in ("DOWN", "INACTIVE", "UNAVAILABLE"):
             back = found.expected_recovery_time
             raise QRBMError(
@@ -98,7 +98,7 @@ class Service:
             else processor_config.Run(key.run or "default")
         )
         request = self._client.get_quantum_processor_config_async
-        config = self._read(request, processor, key.config_alias or "default", revision)
+        config = self._ask(request, processor, key.config_alias or "default", revision)
         if config is None:
             raise QRBMError(
                 f"The processor {processor} has no current configuration to compile for. "
@@ -117,7 +117,8 @@ class Service:
         with _unless(AlreadyExists):
             self._ask(
                 self._client.create_job_async,
-                *record.ids,
+                record.program_id,
+                record.job_id,
                 snapshot.processor,
                 util.pack_any(run_context(job)),
                 snapshot_id=snapshot.id,
@@ -127,17 +128,20 @@ class Service:
     def execution(self, record: JobRecord) -> quantum.ExecutionStatus | None:
         """How a job stands, or None if the service has no such job."""
         with _unless(NotFound):
-            return self._read(self._client.get_job_async, *record.ids, False).execution_status
+            job = self._poll(self._client.get_job_async, record.program_id, record.job_id, False)
+            return job.execution_status
         return None
 
     def result(self, record: JobRecord) -> any_pb2.Any:
-        return self._read(self._client.get_job_results_async, *record.ids).result
+        return self._poll(
+            self._client.get_job_results_async, record.program_id, record.job_id
+        ).result
 
     def cancel(self, record: JobRecord) -> None:
         """Cancel a job if it is waiting or running."""
         if self._is_active(record):
             try:
-                self._ask(self._client.cancel_job_async, *record.ids)
+                self._ask(self._client.cancel_job_async, record.program_id, record.job_id)
             except QRBMError:
                 if self._is_active(record):  # Or else it ended while we asked.
                     raise
@@ -147,7 +151,7 @@ class Service:
         ended = "SUCCESS", "FAILURE", "CANCELLED", "CANCELLING"
         return execution is not None and execution.state.name not in ended
 
-    def _read(self, request: Callable[..., Awaitable[Answer]], *arguments: Any) -> Answer:
+    def _poll(self, request: Callable[..., Awaitable[Answer]], *arguments: Any) -> Answer:
         """Ask until the service is less busy. The client repeats only after a 500 or a 503."""
         for _ in polls(self._timeout):
             with _unless(TooManyRequests, GatewayTimeout):

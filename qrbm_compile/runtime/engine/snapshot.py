@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import cirq_google
 from cirq_google.api import v2
@@ -36,6 +37,12 @@ class Snapshot:
         except (DecodeError, ValueError) as error:
             raise QRBMError(f"{source} cannot be used: {error}.") from None
         return cls(name[1], name[2], name[3], *chip, message)
+
+    @property
+    def calibrated(self) -> datetime | None:
+        """When the processor was calibrated, if the snapshot says."""
+        milliseconds = self.calibration.timestamp
+        return datetime.fromtimestamp(milliseconds / 1000, UTC) if milliseconds else None
 
     def target(self, gate: str | None) -> Target:
         return Target.from_device(self.device, self.calibration, gate=gate, name=self.processor)

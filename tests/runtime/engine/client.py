@@ -8,11 +8,8 @@ import cirq_google
 import google.auth
 
 from qrbm_compile.cli import main
-from qrbm_compile.runtime import Backend, JobLimits
 from qrbm_compile.runtime.engine import service
 from tests.runtime.engine.server import engine_class
-
-MAX_REPETITIONS = 4000  # Small, so that a few rows make several jobs.
 
 
 def tie_to_loopback(port, patch):
@@ -22,10 +19,6 @@ def tie_to_loopback(port, patch):
     patch(google.auth, "default", refuse)
     patch(cirq_google, "Engine", engine_class(port))
     patch(service, "_FIRST_POLL_SECONDS", 0.002)
-    patch(
-        JobLimits.__init__, "__defaults__", (MAX_REPETITIONS, *JobLimits.__init__.__defaults__[1:])
-    )
-    patch(Backend, "limits", JobLimits())
 
 
 def start(port, arguments):
@@ -40,4 +33,4 @@ def start(port, arguments):
 def _qrbm(port, arguments):
     tie_to_loopback(port, setattr)
     with Path("notes.txt").open("w") as sys.stderr:
-        main(arguments)
+        main(list(arguments))

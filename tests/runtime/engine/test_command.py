@@ -9,13 +9,13 @@ from threading import Event
 import numpy as np
 import pytest
 
-from qrbm_compile.ir import BoltzmannMachine
+from qrbm_compile.ir import BoltzmannMachine, Network
 from qrbm_compile.model.file import save
 from tests.runtime.engine.client import start
+from tests.runtime.engine.conftest import ENGINE as ON_ENGINE
 from tests.runtime.engine.conftest import JOBS, NETWORK, SHOTS, X
-from tests.runtime.engine.server import PROCESSOR, PROJECT
 
-ENGINE = "--backend", "engine", "--project", PROJECT, "--processor", PROCESSOR
+ENGINE = *ON_ENGINE, "--max-job-shots", "4000"
 RUN = "run", "model.npz", "data.csv", "--shots", str(SHOTS), "--mitigation=readout", "--json"
 
 
@@ -26,18 +26,21 @@ def files(server):
 
 
 def test_a_process_killed_at_any_point_resumes_to_the_same_result(qrbm, server):
-    expected = json.loads(qrbm(*RUN, *ENGINE, "--yes", "--folder", "undisturbed").out)
+    save(Network(NETWORK.layers, joint=False), "model.npz", overwrite=True)  # In Pauli frames.
+    command = *RUN, "--mitigation=twins", *ENGINE, "--yes"
+    expected = json.loads(qrbm(*command, "--folder", "undisturbed").out)
+    jobs, first_layer = len(server.jobs), len(list(Path().glob("undisturbed/steps/000000.*.npz")))
     server.reset()
     for when, method, nth, how in [
         ("after", "CreateQuantumProgram", 1, signal.SIGKILL),
         ("before", "CreateQuantumJob", 1, signal.SIGKILL),  # Arrives after its sender died.
         ("after", "CreateQuantumJob", 2, signal.SIGKILL),  # Executed, and never confirmed.
-        ("after", "GetQuantumResult", 4, signal.SIGKILL),  # In the second layer; never stored.
+        ("after", "GetQuantumResult", first_layer + 1, signal.SIGKILL),  # Fetched, never stored.
         ("after", "GetQuantumResult", 2, signal.SIGINT),
     ]:
         reached, killed = Event(), Event()
         server.on(when, method, lambda _, r=reached, k=killed: (r.set(), k.wait(60)), nth=nth)
-        client = start(server.port, [*RUN, *ENGINE, "--yes"])
+        client = start(server.port, command)
         assert reached.wait(60)
         os.kill(client.pid, how)
         client.join(60)
@@ -45,10 +48,10 @@ def test_a_process_killed_at_any_point_resumes_to_the_same_result(qrbm, server):
         assert client.exitcode == (130 if how == signal.SIGINT else -how)
     assert "The same command resumes" in Path("notes.txt").read_text()
 
-    resumed = qrbm(*RUN, *ENGINE, "--yes")
-    assert "not paid for again: 4 of 6" in resumed.err
+    resumed = qrbm(*command)
+    assert f"not paid for again: {first_layer + 1} of {jobs}" in resumed.err
     assert json.loads(resumed.out)["probabilities"] == expected["probabilities"]
-    assert list(server.executions.values()) == [1] * JOBS
+    assert list(server.executions.values()) == [1] * jobs
 
 
 @pytest.mark.parametrize("answer", ["", "\n", "no\n"])
@@ -56,6 +59,7 @@ def test_nothing_is_spent_without_a_yes(qrbm, server, monkeypatch, answer):
     monkeypatch.setattr(sys, "stdin", io.StringIO(answer))
     status, out, err = qrbm(*RUN, *ENGINE)
     assert (status, out) == (1, "") and "shots: 20,000" in err and "--yes" in err
+    assert "calibrated 2 days ago" in err
     assert not server.programs and not Path("qrbm-runs").exists()
 
 
@@ -81,7 +85,7 @@ def test_sampling_takes_the_same_path(qrbm, server):
 
 
 def test_a_dry_run_needs_no_service(qrbm, server):
-    cost = json.loads(qrbm(*RUN, "--backend", "engine", "--dry-run", "--target", "weber").out)
+    cost = json.loads(qrbm(*RUN, *ENGINE[:2], *ENGINE[-2:], "--dry-run", "--target", "weber").out)
     assert (cost["target"], cost["jobs"], cost["shots"]) == ("weber", JOBS, 10 * SHOTS)
     assert "Dry run on willow_pink" in qrbm(*RUN[:-1], *ENGINE, "--dry-run", "--yes").out
     assert not server.calls and not Path("qrbm-runs").exists()

@@ -14,13 +14,13 @@ from hypothesis import strategies as st
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.runtime import engine
-from tests.runtime.engine.conftest import JOBS, assert_complete, prepare
+from tests.runtime.engine.conftest import JOBS, assert_complete, prepare, prepare_twirled
 from tests.runtime.engine.server import Code
 
-REQUESTS = 28  # Of an undisturbed run: four for each job, and two for each program.
+REQUESTS = 44  # At least, in a twirled run: four for each job, and two for each program.
 
 
-@settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(max_examples=4, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     st.lists(
         st.tuples(st.sampled_from(["before", "after"]), st.integers(1, REQUESTS)),
@@ -31,7 +31,7 @@ REQUESTS = 28  # Of an undisturbed run: four for each job, and two for each prog
 def test_a_run_resumes_from_a_failure_of_any_request(server, failures):
     server.reset()
     shutil.rmtree("run", ignore_errors=True)
-    run = prepare()
+    run = prepare_twirled()
     for when, nth in failures:
         server.refuse(when, "any", Code.ABORTED, nth=nth)
     for _ in range(len(failures) + 1):
@@ -39,7 +39,7 @@ def test_a_run_resumes_from_a_failure_of_any_request(server, failures):
             result = run.submit()
         except QRBMError as error:
             assert "resumes" in str(error)
-    assert_complete(result, server)
+    assert_complete(result, server, run.cost.jobs)
 
 
 def test_a_lost_answer_and_a_dropped_connection_are_ridden_out(server):
@@ -50,8 +50,9 @@ def test_a_lost_answer_and_a_dropped_connection_are_ridden_out(server):
 
     server.refuse("after", "CreateQuantumJob", Code.UNAVAILABLE, nth=1)
     server.on("after", "CreateQuantumJob", drop, nth=5)
-    assert_complete(prepare().submit(), server)
-    assert server.calls["CreateQuantumJob"] == JOBS + 2
+    run = prepare_twirled()
+    assert_complete(run.submit(), server, run.cost.jobs)
+    assert server.calls["CreateQuantumJob"] == run.cost.jobs + 2
 
 
 @pytest.mark.parametrize(

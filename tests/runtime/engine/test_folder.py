@@ -9,7 +9,9 @@ import pytest
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.runtime import engine
+from qrbm_compile.runtime.engine.snapshot import Snapshot
 from tests.runtime.engine.conftest import assert_complete, prepare
+from tests.runtime.engine.server import Code
 
 FORMAT_1 = Path(__file__).parents[2] / "fixtures" / "run_format_1"
 
@@ -23,12 +25,14 @@ def test_a_folder_of_format_1_opens():
     status = engine.status(FORMAT_1)
     assert status.finished and status.states == ("done", "done")
     assert status.bits(0).shape == (2, 20, 2)
-    assert len(status.folder.snapshot().target(None).qubits) == 8
+    assert (
+        len(Snapshot.parse(status.folder.snapshot_path.read_bytes(), "").target(None).qubits) == 8
+    )
     assert np.array_equal(status.bits(1).mean(axis=1), np.load(FORMAT_1 / "result.npz")["raw"])
 
 
 @pytest.mark.parametrize(
-    ("changes", "cause"), [({"version": 2}, "newer"), ({"jobs": "2"}, "damaged.*jobs")]
+    ("changes", "cause"), [({"version": 3}, "newer"), ({"jobs": "2"}, "damaged.*jobs")]
 )
 def test_a_newer_or_damaged_record_is_refused(tmp_path, changes, cause):
     edit(shutil.copytree(FORMAT_1, tmp_path / "run") / "run.json", **changes)
@@ -47,6 +51,7 @@ def test_a_users_own_folder_is_left_alone(server):
 
 def test_damaged_bits_and_lost_records_are_fetched_and_not_run_again(server):
     first = prepare().submit()
+    Path("run/result.npz").unlink()
     Path("run/jobs/000001.npz").write_bytes(b"PK")
     with pytest.raises(QRBMError, match=r"000001\.npz is damaged.*Delete it"):
         prepare().submit()
@@ -57,9 +62,22 @@ def test_damaged_bits_and_lost_records_are_fetched_and_not_run_again(server):
 
 def test_bits_are_never_taken_for_those_of_another_circuit(server):
     prepare().submit()
+    Path("run/result.npz").unlink()
     edit("run/jobs/000004.json", digest="from another compiler")
-    with pytest.raises(QRBMError, match=r"Job 4 now compiles differently.*cirq-core 1\."):
+    with pytest.raises(QRBMError, match="Job 000004 is not the one that was submitted"):
         prepare().submit()
+
+
+@pytest.mark.parametrize("name", ["000000.npz", "000000.2.npz"])
+def test_a_damaged_step_is_named_and_can_be_made_again(server, name):
+    server.refuse("before", "CreateQuantumJob", Code.ABORTED, nth=2)
+    with pytest.raises(QRBMError):
+        prepare().submit()
+    Path("run/steps", name).write_bytes(b"PK")
+    with pytest.raises(QRBMError, match=f"{name} is damaged.*Delete .*000000.npz"):
+        prepare().submit()
+    Path("run/steps/000000.npz").unlink()
+    assert_complete(prepare().submit(), server)
 
 
 def test_a_run_in_progress_is_locked_and_can_be_seen_cancelled_and_resumed(server):

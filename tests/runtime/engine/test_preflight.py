@@ -33,10 +33,12 @@ def test_what_the_service_would_refuse_is_found(moments, fault):
 @pytest.mark.parametrize("target", ["willow_pink", "weber", "rainbow"])
 def test_googles_chips_pass_and_are_priced_by_googles_formula(target):
     program = compile(NETWORK.layers[0], target)
-    cost = dry_run(program, rows=7, shots=1_000_000, mitigation="none")
+    cost = dry_run(program, rows=7, shots=250_000, mitigation="none")
     circuit = program.layers[0].groups[0].circuit()
-    seconds = (runtime_estimator.estimate_run_sweep_time(circuit, [{}] * n, 10**6) for n in (5, 2))
-    assert (cost.jobs, cost.shots, cost.seconds) == (2, 7_000_000, pytest.approx(sum(seconds)))
+    seconds = (
+        runtime_estimator.estimate_run_sweep_time(circuit, [{}] * n, 250_000) for n in (5, 2)
+    )
+    assert (cost.jobs, cost.shots, cost.seconds) == (2, 1_750_000, pytest.approx(sum(seconds)))
 
 
 def test_a_target_that_is_not_googles_is_refused():

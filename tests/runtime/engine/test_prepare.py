@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.ir import BoltzmannMachine, Network
+from qrbm_compile.ir import BoltzmannMachine, Network, RotationLayer
 from qrbm_compile.program import compile
 from tests.runtime.engine.conftest import JOBS, NETWORK, SHOTS, X, assert_complete, prepare
 from tests.runtime.engine.server import Code
+
+MASKED = RotationLayer(NETWORK.layers[0].weights, NETWORK.layers[0].bias, np.eye(2, dtype=bool))
 
 
 def test_preparing_spends_and_writes_nothing(server):
@@ -52,6 +54,7 @@ def test_a_resumed_run_keeps_its_snapshot_and_a_new_one_takes_todays(server):
         first.submit()
     server.snapshot = "2"
     resumed, new = prepare(), prepare(folder="new")
+    assert "snapshot 1, calibrated 2 days ago\nThis run began 0 minutes ago" in str(resumed)
     assert qubits(resumed) == qubits(first) != qubits(new)
     assert_complete(resumed.submit(), server)
     selectors = (job.scheduling_config.processor_selector for job in server.jobs.values())
@@ -62,10 +65,12 @@ def test_two_that_prepare_one_folder_share_its_run(server):
     first, second = prepare(), prepare()
     server.snapshot = "2"
     later = prepare()
-    first.submit()
-    assert_complete(second.submit(), server)
+    server.refuse("before", "CreateQuantumJob", Code.ABORTED, nth=2)
+    with pytest.raises(QRBMError, match="resumes"):
+        first.submit()
     with pytest.raises(QRBMError, match="another snapshot"):
         later.submit()
+    assert_complete(second.submit(), server)
 
 
 def test_twins_are_priced_and_resumed(server):
@@ -85,6 +90,12 @@ def test_a_boltzmann_machine_is_sampled_in_several_jobs(server):
     assert samples.distance < 0.04
 
 
+def test_the_compiler_gets_the_options(server):
+    machine = BoltzmannMachine([[1.5], [-1.0]], [0.2, 0.5], [-0.4])
+    assert prepare(machine, None, tolerance="auto").program.options["tolerance"] == "auto"
+    assert prepare().program.joint and not prepare(joint=False).program.joint
+
+
 def test_a_folder_of_another_request_is_refused(server):
     prepare(exclude=["5,7"]).submit()
     assert prepare(exclude="q(5, 7)").jobs_left == 0
@@ -93,6 +104,9 @@ def test_a_folder_of_another_request_is_refused(server):
         ({"X": X[::-1]}, "other data"),
         ({"shots": 10}, f"shots {SHOTS}"),
         ({"max_qubits": 3}, "max_qubits None"),
+        ({"joint": False}, "joint True"),
+        ({"model": Network(NETWORK.layers, joint=False)}, "joint True"),
+        ({"model": Network([MASKED, NETWORK.layers[1]])}, "other weights"),
         ({"project": "other"}, "project test-project"),
     ]:
         with pytest.raises(QRBMError, match=f"belongs to a run with {cause}"):
@@ -108,6 +122,7 @@ def test_a_folder_of_another_request_is_refused(server):
         ({"timeout": float("nan")}, "timeout must be"),
         ({"max_in_flight": 0}, "max_in_flight"),
         ({"shots": 0}, "shots"),
+        ({"joint": "no"}, "joint must be"),
     ],
 )
 def test_mistakes_are_refused_before_any_request(server, options, cause):

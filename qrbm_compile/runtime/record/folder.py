@@ -1,10 +1,11 @@
-"""The run folder, which holds all that is needed to finish a run.
+"""The files of a run folder.
 
-run.json          what was asked, the run's id and the versions used
-processor.pb      the snapshot that the run was compiled for
-jobs/000000.json  a job's ids, written before it is submitted
-jobs/000000.npz   its bits, written when they arrive
-result.npz        the result, once every job is done
+run.json           what was asked, the run's id and the versions used
+processor.pb       on Quantum Engine, the snapshot that the run was compiled for
+steps/             each layer's jobs and their meaning, written before its first job is sent
+jobs/000000.json   a job's ids, written before it is submitted
+jobs/000000.npz    its bits, written when they arrive
+result.npz         the result, once every job is done
 """
 
 import json
@@ -20,40 +21,49 @@ import filelock
 import numpy as np
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.runtime.engine.snapshot import Snapshot
 from qrbm_compile.support.archive import read_arrays
-from qrbm_compile.support.bits import Bits
+from qrbm_compile.support.bits import Bits, pack, unpack
 from qrbm_compile.support.files import atomic
-from qrbm_compile.target.job_limits import MAX_BITS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+MAX_FILE_BYTES = 2**31
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class RunRecord:
+    version: int = FORMAT_VERSION
     id: str  # Random, so that no two runs share an id on the service.
-    project: str
+    project: str  # Empty, like the snapshot, unless the run is on Quantum Engine.
     processor: str
     snapshot: str
     request: dict[str, Any]  # Digests of the model and the data, and the options.
-    jobs: int
+    jobs: int  # Before any is split.
     versions: dict[str, Any]
+    # Version 1 lacks these. The last two are the plan's, which a later release might choose anew.
+    started: str = ""
+    mitigation: str = ""
+    rows_per_pass: int = 0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class JobRecord:
+    version: int = FORMAT_VERSION
     number: int
-    attempt: int
-    program_id: str
-    job_id: str
-    digest: str  # Of the circuit, the sweep and the shots.
+    part: str = ""  # The halves of a job are "a" and "b", and theirs "aa", "ab" and so on.
+    digest: str  # Of the sweep and the shots.
     rows: int
     shots: int
     qubits: list[str]  # The measured ones, in the order of the bits.
+    # The rest is for Quantum Engine.
+    attempt: int = 0
+    program_id: str = ""
+    job_id: str = ""
+    rejected: bool = False  # As too large.
+    split: bool = False  # Its halves are run in its place.
 
     @property
-    def ids(self) -> tuple[str, str]:
-        return self.program_id, self.job_id
+    def name(self) -> str:
+        return f"{self.number:06}{self.part}"
 
 
 Record = TypeVar("Record", RunRecord, JobRecord)
@@ -68,16 +78,28 @@ class RunFolder:
         return self.path / "result.npz"
 
     @property
+    def snapshot_path(self) -> Path:
+        return self.path / "processor.pb"
+
+    @property
     def cancellation(self) -> Path:
         """An empty file that tells the process at work here to stop."""
         return self.path / "cancelled"
 
+    @property
+    def started(self) -> bool:
+        return (self.path / "run.json").exists()
+
+    @property
+    def finished(self) -> bool:
+        return self.result_path.exists()
+
     def run(self) -> RunRecord | None:
         """The run that was started here, if any. A folder with other contents is refused."""
-        if (self.path / "run.json").exists():
+        if self.started:
             return _read(self.path / "run.json", RunRecord)
         if self.path.exists() and not (
-            self.path.is_dir() and all(map(_early, self.path.iterdir()))
+            self.path.is_dir() and all(map(_precedes_run, self.path.iterdir()))
         ):
             raise QRBMError(f"{self.path} is not a run folder, and not an empty folder either.")
         return None
@@ -85,9 +107,12 @@ class RunFolder:
     def run_of(self, request: Mapping[str, object]) -> RunRecord | None:
         """The same, but a run that was started for another request is refused."""
         run = self.run()
+        if run and run.request.get("backend") != request.get("backend"):
+            request = {"backend": request.get("backend")}  # Its other options do not compare.
         if run and (changed := [key for key in request if request[key] != run.request.get(key)]):
+            theirs = {"backend": "engine"} | run.request
             differences = (
-                f"other {key}" if key in ("weights", "data") else f"{key} {run.request.get(key)}"
+                f"other {key}" if key in ("weights", "data") else f"{key} {theirs.get(key)}"
                 for key in changed
             )
             raise QRBMError(
@@ -96,70 +121,70 @@ class RunFolder:
             )
         return run
 
+    def record_run(self, run: RunRecord) -> None:
+        _write_record(self.path / "run.json", run)
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Keep other processes out. The system frees the lock if this one dies."""
-        self.path.mkdir(parents=True, exist_ok=True)
         try:
+            self.path.mkdir(parents=True, exist_ok=True)
             held = filelock.FileLock(self.path / "lock").acquire(blocking=False)
         except filelock.Timeout:
             raise QRBMError(
                 f"{self.path} is in use by another process. Wait for it, or stop it."
             ) from None
+        except OSError as error:
+            raise QRBMError(f"Cannot record a run in {self.path}: {error.strerror}.") from None
         with held:
             yield
 
-    def start(self, run: RunRecord, snapshot: Snapshot) -> None:
-        _write(self.path / "processor.pb", snapshot.message)
-        _write_record(self.path / "run.json", run)
-
-    def snapshot(self) -> Snapshot:
-        path = self.path / "processor.pb"
-        return Snapshot.parse(path.read_bytes(), str(path))
-
     def jobs(self) -> list[JobRecord]:
+        """Those that the run has reached, in order. A split job is followed by its halves."""
         return [_read(path, JobRecord) for path in sorted(self.path.glob("jobs/[0-9]*.json"))]
 
-    def job(self, number: int) -> JobRecord | None:
-        path = self._job_path(number, ".json")
+    def job(self, planned: JobRecord) -> JobRecord | None:
+        """What is recorded under the name of a planned job."""
+        path = self._job_path(planned, ".json")
         return _read(path, JobRecord) if path.exists() else None
 
-    def record(self, job: JobRecord) -> None:
-        _write_record(self._job_path(job.number, ".json"), job)
+    def record_job(self, job: JobRecord) -> None:
+        _write_record(self._job_path(job, ".json"), job)
 
     def has_bits(self, job: JobRecord) -> bool:
-        return self._job_path(job.number, ".npz").exists()
+        return self._job_path(job, ".npz").exists()
 
     def bits(self, job: JobRecord) -> Bits:
         """A finished job's bits, of shape (rows, shots, qubits)."""
-        path = self._job_path(job.number, ".npz")
+        path = self._job_path(job, ".npz")
         try:
-            packed = read_arrays(path, max_bytes=2 * MAX_BITS).get("packed")
+            packed = read_arrays(path, max_bytes=MAX_FILE_BYTES).get("packed")
             if packed is None or packed.shape != (job.rows, len(job.qubits), (job.shots + 7) // 8):
                 raise QRBMError(f"{path} does not hold the bits of this job.")
         except QRBMError as error:
-            raise QRBMError(f"{error} Delete it, and the run will fetch it again.") from None
-        return np.unpackbits(packed, axis=-1, count=job.shots).view(np.bool_).transpose(0, 2, 1)
+            remedy = "fetch them" if job.job_id else "run that job"
+            raise QRBMError(f"{error} Delete it, and resuming will {remedy} again.") from None
+        return unpack(packed, job.shots)
 
-    def store(self, job: JobRecord, bits: Bits) -> None:
-        np.savez(content := BytesIO(), packed=np.packbits(bits.transpose(0, 2, 1), axis=-1))
-        _write(self._job_path(job.number, ".npz"), content.getvalue())
+    def store_bits(self, job: JobRecord, bits: Bits) -> None:
+        write_arrays(self._job_path(job, ".npz"), packed=pack(bits))
 
-    def store_rejected(self, job: JobRecord, message: bytes) -> Path:
+    def store_unreadable(self, job: JobRecord, message: bytes) -> Path:
         """Keep an answer that could not be read, since it was paid for."""
-        _write(path := self._job_path(job.number, ".rejected.pb"), message)
+        write(path := self._job_path(job, ".rejected.pb"), message)
         return path
 
-    def _job_path(self, number: int, suffix: str) -> Path:
-        return self.path / "jobs" / f"{number:06}{suffix}"
+    def _job_path(self, job: JobRecord, suffix: str) -> Path:
+        return self.path / "jobs" / f"{job.name}{suffix}"
 
 
-def _early(path: Path) -> bool:
+def _precedes_run(path: Path) -> bool:
     """Whether this can be in a folder whose first process died before it wrote run.json."""
     return path.name in ("lock", "processor.pb") or path.name.startswith(".")
 
 
-def _write(path: Path, content: bytes) -> None:
+def write(path: Path, content: bytes) -> None:
+    """Write a file whole or not at all, even if the power fails."""
     path.parent.mkdir(exist_ok=True)
     with atomic(path, overwrite=True) as draft, draft.open("wb") as file:
         file.write(content)
@@ -167,20 +192,25 @@ def _write(path: Path, content: bytes) -> None:
         os.fsync(file.fileno())
 
 
+def write_arrays(path: Path, **arrays: Any) -> None:
+    np.savez_compressed(content := BytesIO(), **arrays)
+    write(path, content.getvalue())
+
+
 def _write_record(path: Path, record: RunRecord | JobRecord) -> None:
-    text = json.dumps({"version": FORMAT_VERSION, **asdict(record)}, indent=2)
-    _write(path, f"{text}\n".encode())
+    write(path, f"{json.dumps(asdict(record), indent=2)}\n".encode())
 
 
 def _read(path: Path, kind: type[Record]) -> Record:
     try:
         stored = json.loads(path.read_bytes())
         if stored["version"] <= FORMAT_VERSION:
+            record = kind(**stored)
             for field in fields(kind):
                 expected: Any = get_origin(field.type) or field.type
-                if not isinstance(stored[field.name], expected):
+                if not isinstance(getattr(record, field.name), expected):
                     raise TypeError(f"{field.name} has the wrong type")
-            return kind(**{field.name: stored[field.name] for field in fields(kind)})
+            return record
     except (ValueError, TypeError, KeyError) as error:
         raise QRBMError(f"{path} is damaged ({type(error).__name__}: {error}).") from None
     raise QRBMError(

@@ -1,0 +1,102 @@
+import json
+
+import cirq
+import numpy as np
+import pytest
+
+from qrbm_compile.errors import QRBMError
+from qrbm_compile.ir import BoltzmannMachine, Network
+from qrbm_compile.model import save
+from qrbm_compile.runtime import JobLimits, engine
+from tests.oracles import random_rotation
+from tests.runtime.engine.conftest import (
+    ENGINE,
+    JOBS,
+    NETWORK,
+    SHOTS,
+    X,
+    assert_complete,
+    prepare,
+    prepare_twirled,
+)
+from tests.runtime.engine.server import Code
+
+
+def zeros(circuit, sweep, shots, seed):
+    """For jobs that are too large to simulate."""
+    return cirq.ZerosSampler().run_sweep(circuit, sweep, shots)
+
+
+def assert_sent_as_priced(cost, server):
+    rows, shots, seconds = np.array(server.sent).T
+    assert (cost.programs, cost.jobs) == (len(server.programs), len(server.jobs))
+    assert (cost.rows, cost.shots) == (rows.sum(), rows @ shots)
+    assert cost.seconds == pytest.approx(seconds.sum())
+
+
+def test_a_dry_run_prices_exactly_the_jobs_that_are_sent(server):
+    limits = JobLimits(shots=3000)
+    run = prepare_twirled(shots=2003, max_qubits=2, limits=limits)  # Uneven frames, and tiles.
+    run.submit()
+    cost = engine.dry_run(run.program, len(X), 2003, mitigation="twins", limits=limits)
+    assert cost == run.cost
+    assert_sent_as_priced(cost, server)
+
+
+@pytest.mark.parametrize(
+    ("layer", "rows", "shots"),
+    [(random_rotation(2, 1), 5, 400_000), (random_rotation(64, 4), 80, 8)],
+    ids=["too many shots", "too long"],
+)
+def test_jobs_keep_within_googles_limits(server, layer, rows, shots):
+    server.snapshot, server.sample = "willow", zeros
+    inputs = np.random.default_rng(0).random((rows, layer.shape[0]))
+    run = prepare(Network([layer]), inputs, shots=shots, limits=None)
+    assert run.cost.shots > server.max_shots or run.cost.seconds > server.max_seconds
+    run.submit()
+    assert_sent_as_priced(run.cost, server)
+
+
+def test_a_reservation_allows_larger_jobs(qrbm, server):
+    save(BoltzmannMachine([[1.5]], [0.2], [-0.4]), "rbm.npz")
+    command = "sample", "rbm.npz", *ENGINE, "--shots", 9_000_000, "--dry-run", "--json"
+    shots, seconds = ("--max-job-shots", 10**7), ("--max-job-seconds", 3600)
+    jobs = [json.loads(qrbm(*command, *more).out)["jobs"] for more in ((), shots, shots + seconds)]
+    assert jobs == [7, 2, 1]
+
+
+@pytest.mark.parametrize("at_once", [False, True])
+@pytest.mark.parametrize(("max_shots", "rejections"), [(3000, 1), (1500, 2)])
+def test_resuming_splits_what_was_rejected_as_too_large(server, at_once, max_shots, rejections):
+    server.max_shots, server.refuses_at_once = max_shots, at_once
+    for _ in range(rejections):
+        with pytest.raises(QRBMError, match=r"rejected as too large.*Resuming splits"):
+            prepare(max_in_flight=1).submit()
+        assert "too large" in engine.status("run").states
+    result = prepare().submit()
+    jobs = 10 * rejections
+    assert np.abs(result.probabilities - NETWORK.probabilities(X)).max() < 0.05
+    assert (len(server.sent), sum(a * b for a, b, _ in server.sent)) == (jobs, 10 * SHOTS)
+    status = engine.status("run")
+    assert status.finished and len(status.jobs) == jobs
+    assert np.array_equal(status.bits(0)[0], result.samples(0)[0, : SHOTS // rejections])
+
+
+def test_a_job_that_takes_too_long_is_split_too(server):
+    server.max_seconds = 0.999 * prepare(limits=None).cost.seconds / 2
+    with pytest.raises(QRBMError, match="rejected as too large"):
+        prepare(limits=None).submit()
+    assert_complete(prepare(limits=None).submit(), server, len(server.sent))
+    assert sum(rows for rows, _, _ in server.sent) == 10 < 5 * len(server.sent)
+
+
+def test_lower_limits_split_the_stored_jobs_and_each_half_is_paid_for_once(server):
+    server.refuse("before", "CreateQuantumJob", Code.ABORTED, nth=2)
+    with pytest.raises(QRBMError):
+        prepare().submit()
+    server.refuse("after", "CreateQuantumJob", Code.ABORTED)  # Between the halves.
+    with pytest.raises(QRBMError):
+        prepare(limits=JobLimits(shots=SHOTS)).submit()
+    resumed = prepare()
+    assert resumed.jobs_left == JOBS + 1
+    assert_complete(resumed.submit(), server, JOBS + 1)

@@ -1,0 +1,120 @@
+from pathlib import Path
+
+import cirq
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import qrbm_compile as qrbm
+from qrbm_compile.runtime import JobLimits, engine
+from qrbm_compile.runtime.backend import Backend
+from qrbm_compile.runtime.job import bits_of
+from tests.oracles import random_rotation
+
+NETWORK = qrbm.Network([random_rotation(2, 2), random_rotation(2, 1, seed=1)], joint=False)
+MACHINE = qrbm.BoltzmannMachine([[1.5], [-1.0]], [0.2, 0.5], [-0.4])
+X = np.random.default_rng(0).random((3, 2))
+
+
+class Paid(Backend):
+    """Counts the jobs that it answers, and loses its connection after some of them."""
+
+    limits = JobLimits(shots=1000)
+
+    def __init__(self, answers=np.inf, lookahead=False):
+        self.answers, self.lookahead, self.shots = answers, lookahead, []
+
+    def __call__(self, jobs):
+        for job in list(jobs) if self.lookahead else jobs:
+            if len(self.shots) == self.answers:
+                raise ConnectionError
+            self.shots.append(len(job.values) * job.shots)
+            simulator = cirq.Simulator(seed=int(1e6 * abs(job.values).sum()))
+            yield bits_of(simulator.run_sweep(job.circuit, job.sweep, job.shots), job)
+
+
+@pytest.fixture(scope="module")
+def program():
+    return qrbm.compile(NETWORK)
+
+
+@pytest.fixture(scope="module")
+def undisturbed(program):
+    return qrbm.run(program, X, backend := Paid(), 800), backend.shots
+
+
+@settings(max_examples=6)
+@given(answers=st.integers(0, 5), lookahead=st.booleans())
+def test_a_repeated_call_runs_only_the_rest(
+    program, undisturbed, tmp_path_factory, answers, lookahead
+):
+    (expected, shots), folder = undisturbed, tmp_path_factory.mktemp("run")
+    with pytest.raises(ConnectionError):
+        qrbm.run(program, X, Paid(answers, lookahead), 800, folder=folder)
+    assert f"{answers} done, {len(shots) - answers} not submitted" in str(engine.status(folder))
+    resumed = qrbm.run(program, X, rest := Paid(lookahead=lookahead), 800, folder=folder)
+    assert rest.shots == shots[answers:]
+    for result in resumed, qrbm.run(program, X, Paid(answers=0), 800, folder=folder):
+        assert np.array_equal(result.samples(0), expected.samples(0))
+        assert np.array_equal(result.stderr, expected.stderr)
+    assert engine.status(folder).finished
+
+
+def test_passes_and_mitigation_stay_as_the_run_began(program, tmp_path):
+    first, later = Paid(answers=1), Paid()
+    first.rows_per_pass, first.is_device = 2, True
+    with pytest.raises(ConnectionError):
+        qrbm.run(program, X, first, 800, folder=tmp_path)
+    other = qrbm.compile(NETWORK, qrbm.load_target("willow_pink").restricted_to("4,5 4,6"))
+    result = qrbm.run(other, X, later, 800, folder=tmp_path)
+    assert result.mitigation != "none"
+    assert np.abs(result.probabilities - NETWORK.probabilities(X)).max() < 0.08
+
+
+def test_a_resumed_simulator_does_not_repeat_its_shots(tmp_path, monkeypatch):
+    def interrupt(done, total):
+        if engine.status(tmp_path).states:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("qrbm_compile.runtime.simulate.simulator.Simulator.limits", Paid.limits)
+    program = qrbm.compile(MACHINE)
+    with pytest.raises(KeyboardInterrupt):
+        qrbm.sample(program, shots=2000, folder=tmp_path, progress=interrupt)
+    samples = qrbm.sample(program, shots=2000, folder=tmp_path)
+    assert not np.array_equal(*np.split(samples.visible, 2)) and samples.distance < 0.06
+    assert np.array_equal(qrbm.sample(program, shots=2000, folder=tmp_path).hidden, samples.hidden)
+
+
+def test_another_request_is_refused(program, tmp_path):
+    usual = {"program": program, "X": X, "backend": cirq.Simulator(), "shots": 8}
+    qrbm.run(**usual, folder=tmp_path)
+    for change, cause in [
+        ({"backend": Paid(answers=0)}, "backend Simulator"),
+        ({"X": X[:2]}, "other data"),
+        ({"seed": None}, "seed 0"),
+        ({"program": qrbm.compile(NETWORK, "weber")}, "target willow_pink"),
+        ({"program": qrbm.compile(NETWORK, max_qubits=np.int64(2))}, "max_qubits None"),
+        ({"program": qrbm.compile(NETWORK, joint=True)}, "joint False"),
+    ]:
+        with pytest.raises(qrbm.QRBMError, match=f"belongs to a run with {cause}"):
+            qrbm.run(**usual | change, folder=tmp_path)
+
+
+def test_a_malformed_answer_is_not_stored(program, tmp_path):
+    with pytest.raises(qrbm.QRBMError, match="should give"):
+        qrbm.run(program, X, lambda jobs: (np.zeros(3) for _ in jobs), folder=tmp_path)
+    assert not engine.status(tmp_path).jobs
+
+
+def test_what_cannot_be_recorded_is_refused_before_a_shot(program, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("notes.txt").touch()
+    for backend, folder, cause in [
+        ("exact", "run", "takes no shots"),
+        (Paid(answers=0), ".", "not a run folder"),
+        (Paid(answers=0), "notes.txt/run", "Cannot record"),
+    ]:
+        with pytest.raises(qrbm.QRBMError, match=cause):
+            qrbm.run(program, X, backend, folder=folder)
+    assert list(Path().iterdir()) == [Path("notes.txt")]
