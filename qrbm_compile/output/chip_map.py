@@ -99,8 +99,8 @@ def _places(graph: nx.Graph, target: Target) -> Places:
         return {i: np.array([length - 1 - c if r % 2 else c, -r]) for i, (r, c) in rows.items()}
     if _is_dense(target):
         return dict(nx.circular_layout(graph, scale=max(1, len(graph) / (2 * np.pi))))
-    if rows := _in_rows(graph, qubits):
-        return rows
+    if lattice := _in_rows(graph, qubits):
+        return lattice
     # Pieces that are not connected lie a little farther apart than any two qubits that are.
     hops = dict(nx.shortest_path_length(graph))
     apart = 1 + max(max(row.values()) for row in hops.values())

@@ -180,3 +180,23 @@ def test_a_program_for_another_chip_is_refused_before_any_job(target, cause):
 def test_a_backend_in_place_of_a_sampler_is_explained():
     with pytest.raises(QRBMError, match="BackendSamplerV2"):
         qrbm.run(qrbm.compile(LAYER, "line"), X, Chip(isa()))
+
+
+def test_a_seeded_state_vector_sampler_gives_each_row_its_own_shots():
+    program = qrbm.compile(LAYER, "line")
+    first, again = (qrbm.run(program, X[[0, 0]], StatevectorSampler(seed=3), 100) for _ in range(2))
+    assert np.array_equal(first.samples(), again.samples())
+    assert not np.array_equal(*first.samples())
+
+
+def test_rows_whose_gates_all_vanish_still_run():
+    program = qrbm.compile(qrbm.ProductLayer([[0.0]]), "line")
+    assert not qrbm.run(program, [[0], [0]], SamplerV2(), 10).raw.any()
+
+
+def test_a_folder_spares_the_finished_jobs(tmp_path):
+    sampler, program = Recorder(Chip(isa())), qrbm.compile(LAYER, isa())
+    first = qrbm.run(program, X, sampler, 50, folder=tmp_path / "run")
+    sampler.pubs.clear()
+    again = qrbm.run(program, X, sampler, 50, folder=tmp_path / "run")
+    assert not sampler.pubs and np.array_equal(first.probabilities, again.probabilities)

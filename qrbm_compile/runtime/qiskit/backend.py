@@ -35,15 +35,16 @@ class QiskitBackend(Backend):
                 f"To run on Qiskit, pass a BaseSamplerV2, not a {type(sampler).__name__}. "
                 "qiskit.primitives.BackendSamplerV2(backend=...) makes one of any BackendV2."
             )
+        if type(sampler) is StatevectorSampler:  # An integer seed repeats its draws in every row.
+            sampler = StatevectorSampler(seed=np.random.default_rng(sampler.seed))
         self._sampler, self._backend = sampler, (backend := _backend_of(sampler))
         self.limits = JobLimits(seconds=None, row_shots=backend and _max_shots(backend))
-        is_aer = type(backend).__module__.startswith("qiskit_aer.")
-        self._holds_idle_qubits = isinstance(backend, BasicSimulator) or (
-            type(sampler) is StatevectorSampler
-        )
-        self._is_local = type(sampler).__module__.startswith("qiskit") and (
-            self._holds_idle_qubits or is_aer or ".fake_provider." in type(backend).__module__
-        )
+
+        maker = type(backend).__module__
+        is_aer, is_basic = maker.startswith("qiskit_aer."), isinstance(backend, BasicSimulator)
+        self._holds_idle_qubits = is_basic or type(sampler) is StatevectorSampler
+        simulates = self._holds_idle_qubits or is_aer or ".fake_provider." in maker
+        self._is_local = simulates and type(sampler).__module__.startswith("qiskit")
         if backend and backend.num_qubits and (backend.coupling_map or not is_aer):
             self.chip = Target.from_qiskit(backend)
         if is_aer:  # Its noise is its noise model's, whatever its calibration says.
@@ -69,8 +70,8 @@ class QiskitBackend(Backend):
         isa = (self.chip or target).qiskit_target
         self._translator = None if isa is None else Translator(isa)
         self._rng = np.random.default_rng(seed)
-        for load in plan.workloads:
-            if self.chip:
+        if self.chip:
+            for load in plan.workloads:
                 _check_parts(load.circuit, self.chip, target)
         for load in plan.workloads[:1]:  # Refuses one-qubit gates that Qiskit cannot translate.
             self._pub(load.circuit, dict.fromkeys(load.symbols, np.array([0.3])), 1)

@@ -51,7 +51,7 @@ class Translator:
 
         def apply(qubit: int, unitary: Matrix) -> None:
             for name, *angles in self._steps(*_euler_angles(unitary)):
-                if name != "rz" or np.any(abs(np.sin(angles[0] / 2)) > _TOLERANCE):
+                if name != "rz" or np.ndim(angles[0]) or abs(np.sin(angles[0] / 2)) > _TOLERANCE:
                     getattr(translated, name)(*map(argument, angles), qubit)
 
         for operation in circuit[:-1].all_operations():
