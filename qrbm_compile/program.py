@@ -24,6 +24,7 @@ from qrbm_compile.passes.planner import Planner
 from qrbm_compile.passes.tolerance import Tolerance
 from qrbm_compile.support.files import PathLike
 from qrbm_compile.target import Target, load_target
+from qrbm_compile.target.spelling import listed
 
 
 def compile(
@@ -51,13 +52,16 @@ def compile(
     network = bare_network(network)
     joint = network.joint if joint is None else joint
     _check_options(network, max_qubits, joint, tolerance)
+    qubits, exclude = (None if parts is None else listed(parts) for parts in (qubits, exclude))
     chip = Chip(_usable(load_target(target), qubits, exclude))
     planner, layers = Planner(chip, max_qubits, joint=joint), []
     for source, units in zip(network.layers, network.units_in_use(), strict=True):
         layout = planner.layout(source, units, tolerance)
         groups = tuple(TileGroup(stages, source, grid) for stages, grid in layout)
         layers.append(CompiledLayer(source, units, groups))
-    options = {"max_qubits": max_qubits, "tolerance": tolerance, "joint": joint}
+    options: dict[str, Any] = {"max_qubits": max_qubits, "tolerance": tolerance, "joint": joint}
+    for name, parts in ("qubits", qubits), ("exclude", exclude):
+        options[name] = sorted(map(str, parts or ()))
     return Program(network, chip.target, tuple(layers), options)
 
 

@@ -46,6 +46,8 @@ class LayerResult:
     def joined(parts: Sequence["LayerResult"]) -> "LayerResult":
         """The rows of all parts, one part after another."""
         packed = [part.packed for part in parts if part.packed is not None]
+        # A run that was resumed after an upgrade may have been tiled in two ways.
+        packed = [own for own in packed if own.shape[1:] == packed[0].shape[1:]]
         return LayerResult(
             np.concatenate([part.probabilities for part in parts]),
             np.concatenate([part.stderr for part in parts]),

@@ -199,7 +199,8 @@ class EngineBackend(Recorder):
             code = getattr(failure.error_code, "name", failure.error_code)
             raise QRBMError(
                 f"Job {record.job_id} failed ({code}: {failure.error_message}). Resuming submits "
-                "it again. If the chip has changed since the run began, start a new folder."
+                "it again, split if you lower --max-job-shots. If the chip has changed since the "
+                "run began, start a new folder."
             )
         if execution.state.name != "SUCCESS":
             return False

@@ -45,7 +45,7 @@ class Recorder(Backend):
         if not folder.finished:
             with folder.locked():
                 run = folder.run_of(self._request)
-                self.rows_per_pass = run.rows_per_pass if run else None
+                self.rows_per_pass = run.rows_per_pass if run else self.rows_per_pass
                 folder.cancellation.unlink(missing_ok=True)
                 result = measure(run.mitigation if run else self._request["mitigation"])
                 result.save(folder.result_path, overwrite=True)
@@ -130,13 +130,15 @@ class SamplerRecorder(Recorder):
             )
         check_program(program)
         backend = resolve(backend, workers)
-        request = {"backend": backend.name, "target": program.target.name, **program.options}
+        request = {"backend": backend.name, "target": program.target.name}
+        request |= {"gate": program.target.gate, **program.options}
         request |= request_for(program.network, X, shots, seed, mitigation)
         # As it will be read back: options may hold NumPy's numbers.
         request = json.loads(json.dumps(request, default=lambda number: number.item()))
         super().__init__(RunFolder(Path(folder).absolute()), request)
         self._backend, self.limits, self.chip = backend, backend.limits, backend.chip
         self.is_device, self.is_noiseless = backend.is_device, backend.is_noiseless
+        self.rows_per_pass = backend.rows_per_pass
 
     @property
     def name(self) -> str:
@@ -150,7 +152,6 @@ class SamplerRecorder(Recorder):
         # A simulator that began again from the same seed would repeat its first job's shots.
         fresh = (seed + len(self._folder.jobs())) % (MAX_SEED + 1)
         self._backend.start(program, plan, fresh, tick)
-        self.chip = self._backend.chip
         super().start(program, plan, seed, tick)
 
     def _bits(self, jobs: Iterable[tuple[JobRecord, Job]]) -> Iterator[Bits]:

@@ -68,7 +68,7 @@ def test_passes_and_mitigation_stay_as_the_run_began(program, tmp_path):
         qrbm.run(program, X, first, 800, folder=tmp_path)
     other = qrbm.compile(NETWORK, qrbm.load_target("willow_pink").restricted_to("4,5 4,6"))
     result = qrbm.run(other, X, later, 800, folder=tmp_path)
-    assert result.mitigation != "none"
+    assert result.mitigation != "none" and len(list(tmp_path.glob("steps/??????.npz"))) == 4
     assert np.abs(result.probabilities - NETWORK.probabilities(X)).max() < 0.08
 
 
@@ -86,6 +86,26 @@ def test_a_resumed_simulator_does_not_repeat_its_shots(tmp_path, monkeypatch):
     assert np.array_equal(qrbm.sample(program, shots=2000, folder=tmp_path).hidden, samples.hidden)
 
 
+def test_a_qiskit_sampler_takes_a_folder(program, tmp_path):
+    primitives = pytest.importorskip("qiskit.primitives")
+
+    class Counted(primitives.StatevectorSampler):
+        calls = 0
+
+        def run(self, pubs, shots):
+            self.calls += 1
+            if self.calls == 2:
+                raise ConnectionError
+            return super().run(pubs, shots=shots)
+
+    program = qrbm.compile(NETWORK, "line", max_qubits=3)
+    with pytest.raises(ConnectionError):
+        qrbm.run(program, X, sampler := Counted(seed=np.random.default_rng(0)), folder=tmp_path)
+    result = qrbm.run(program, X, sampler, folder=tmp_path)
+    assert np.abs(result.probabilities - NETWORK.probabilities(X)).max() < 0.08
+    assert sampler.calls == len(engine.status(tmp_path).jobs) + 1  # The one that was in flight.
+
+
 def test_another_request_is_refused(program, tmp_path):
     usual = {"program": program, "X": X, "backend": cirq.Simulator(), "shots": 8}
     qrbm.run(**usual, folder=tmp_path)
@@ -96,6 +116,7 @@ def test_another_request_is_refused(program, tmp_path):
         ({"program": qrbm.compile(NETWORK, "weber")}, "target willow_pink"),
         ({"program": qrbm.compile(NETWORK, max_qubits=np.int64(2))}, "max_qubits None"),
         ({"program": qrbm.compile(NETWORK, joint=True)}, "joint False"),
+        ({"program": qrbm.compile(NETWORK, exclude=["4,5"])}, r"exclude \[\]"),
     ]:
         with pytest.raises(qrbm.QRBMError, match=f"belongs to a run with {cause}"):
             qrbm.run(**usual | change, folder=tmp_path)
