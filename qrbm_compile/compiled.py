@@ -14,7 +14,6 @@ from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir import BoltzmannMachine, Layer, Network, check_inputs
 from qrbm_compile.ir.arrays import Floats, Indices, check_count
 from qrbm_compile.passes import bind
-from qrbm_compile.passes.cost_model import Forecast
 from qrbm_compile.passes.decompose import KINDS, Angles, Kind
 from qrbm_compile.passes.stages import Stage, Stages
 from qrbm_compile.passes.tile import TileGrid
@@ -198,26 +197,6 @@ class CompiledLayer:
         """A proven bound on the total variation distance that a tolerance has cost."""
         return max((g.stages.construction.bound(self.source) for g in self.groups), default=0.0)
 
-    @cached_property
-    def forecasts(self) -> list[tuple[float, Forecast]]:
-        """For each group: its share of the layer, and what noise does to units made of its like."""
-        found, outputs = [], self._sample_outputs()
-        for group in self.groups:
-            slices = int(self.slices[self.units.searchsorted(group.grid.units.flat[0])])
-            share = group.grid.units.size * len(group.grid.slices) / slices / len(self.units)
-            one = group.stages.forecast
-            whole = replace(
-                one,
-                faults=one.faults * slices,
-                slices=slices,
-                shot_noise=self.kind.shot_noise(slices),
-                tiles=len(group),
-                swing=float(abs(outputs - one.response.rest).mean()),
-                spread=float(np.median(outputs.std(axis=0))),
-            )
-            found.append((share, whole))
-        return found
-
     def tiles(self) -> Iterator[Tile]:
         for group in self.groups:
             yield from group
@@ -247,14 +226,6 @@ class CompiledLayer:
             raise QRBMError(f"Cannot rebind {source}: its mask is not that of {old}. Compile it.")
         groups = tuple(replace(group, source=source) for group in self.groups)
         return CompiledLayer(source, self.units, groups)
-
-    def _sample_outputs(self) -> Floats:
-        """Some units' exact outputs for inputs that are spread evenly."""
-        width, units = self.kind.shape(self.source)[0], self.units[:: 1 + len(self.units) // 32]
-        if not len(units):
-            return np.empty((1, 0))
-        piece = self.kind.piece(self.source, np.arange(width), units, None)
-        return self.kind.probabilities(piece, np.random.default_rng(0).random((64, width)))
 
     def __repr__(self) -> str:
         return f"<CompiledLayer: {self.source}, circuits per row: {sum(map(len, self.groups)):,}>"
@@ -302,7 +273,7 @@ class CompiledNetwork:
             for each in layer.tiles():
                 yield each.bind(inputs, stage, measure=measure)
 
-    def exact_inputs(self, X: Any) -> Iterator[tuple[CompiledLayer, ArrayLike | None]]:
+    def exact_inputs(self, X: Any) -> Iterator[tuple[CompiledLayer, Any]]:
         """Each layer with its inputs: `X` for the first, then exact evaluation's."""
         for layer in self.layers:
             yield layer, X

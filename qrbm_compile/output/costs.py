@@ -14,9 +14,9 @@ import numpy as np
 
 from qrbm_compile.compiled import CompiledLayer, CompiledNetwork, TileGroup
 from qrbm_compile.ir.template import Entangler, Gate, GateKind, Template
+from qrbm_compile.output.forecast import LayerForecast, forecasts
 from qrbm_compile.passes import cost_model
 from qrbm_compile.passes.bind import AnyTemplate
-from qrbm_compile.passes.cost_model import TYPICAL_SWING
 from qrbm_compile.passes.estimate import Budget
 from qrbm_compile.passes.stages import STAGES, Stage
 from qrbm_compile.passes.tolerance import moment_error
@@ -137,6 +137,7 @@ class LayerReport:
 
     layer: CompiledLayer
     run: "Costs"
+    forecast: LayerForecast
 
     @cached_property
     def templates(self) -> tuple[TemplateReport, ...]:
@@ -195,7 +196,7 @@ class LayerReport:
     @property
     def signal(self) -> float:
         """The share of an average output's contrast that survives this layer's device noise."""
-        return 1 - sum(share * (1 - each.signal.mean()) for share, each in self.layer.forecasts)
+        return self.forecast.signal
 
     @property
     def output_error(self) -> float:
@@ -210,18 +211,11 @@ class LayerReport:
         """About the largest standard error that the shots leave in an output, before mitigation."""
         return 0.5 / sqrt(self.run.shots) * self.layer.kind.shot_noise(self.slices)
 
-    def error_under(self, mitigation: str, kept: float = 1.0) -> float:
-        """`kept` is the share of each unit's inputs that a sparser layer would keep."""
+    def error_under(self, mitigation: str) -> float:
         network: Any = self.run.program.network
         if not network.input_width:
             return moment_error(network, self.commonest.group.stages, self.run.shots)
-        total = 0.0
-        for share, forecast in self.layer.forecasts:
-            if kept < 1:
-                forecast = replace(forecast, faults=kept * forecast.faults, slices=1, shot_noise=1)
-                forecast = replace(forecast, swing=TYPICAL_SWING, spread=TYPICAL_SWING)
-            total += share * forecast.errors(self.run.shots, self.run.rows)[mitigation]
-        return total
+        return self.forecast.error(mitigation, self.run.shots, self.run.rows)
 
     def to_dict(self) -> dict[str, Any]:
         names = "kind", "shape", "units", "weights", *_TOTALS, "slices", "stderr", "bound"
@@ -241,7 +235,8 @@ class Costs:
 
     @cached_property
     def layers(self) -> tuple[LayerReport, ...]:
-        return tuple(LayerReport(layer, self) for layer in self.program.layers)
+        pairs = zip(self.program.layers, forecasts(self.program), strict=True)
+        return tuple(LayerReport(layer, self, forecast) for layer, forecast in pairs)
 
     @property
     def target(self) -> Target:
@@ -284,7 +279,7 @@ class Costs:
         errors = dict.fromkeys(cost_model.MITIGATIONS, 0.0)
         for layer in self.layers:
             for name, earlier in errors.items():
-                errors[name] = hypot(layer.error_under(name), cost_model.HANDED_ON * earlier)
+                errors[name] = hypot(layer.error_under(name), layer.forecast.gain * earlier)
         return errors
 
     @property
@@ -357,7 +352,8 @@ class Costs:
             if more.output_error < cost_model.TOLERABLE_ERROR:
                 ways.append(f"take {more.shots:,} shots")
         for fan_in in (2 ** np.arange(5, 1, -1)).tolist():
-            errors = (worst.error_under(name, fan_in / widest) for name in cost_model.MITIGATIONS)
+            thin = worst.forecast.thinned(fan_in / widest)
+            errors = (thin.error(name, self.shots, self.rows) for name in cost_model.MITIGATIONS)
             if fan_in < widest and min(errors) < 0.6 * cost_model.TOLERABLE_ERROR:
                 ways.append(f"train with fan_in={fan_in} (--fan-in {fan_in})")
                 break

@@ -21,13 +21,14 @@ from qrbm_compile.output.manifest import Entry
 from qrbm_compile.passes import bind
 from qrbm_compile.passes.stages import Stage
 from qrbm_compile.support.files import PathLike, atomic, check_writable
-from qrbm_compile.target.engine_limits import MAX_REPETITIONS, MAX_SWEEP_VALUES
+from qrbm_compile.target.job_limits import JobLimits
 from qrbm_compile.target.spelling import choose
 
 # Per folder. Either of the last two comes to about 4 GB as text.
 MAX_FILES = 100_000
 MAX_GATES = 20_000_000
 MAX_VALUES = 250_000_000
+JOB = JobLimits()  # A sweep file fits one.
 
 
 def export(
@@ -59,7 +60,7 @@ def export(
     """
     format = choose(format, FORMATS, "format")
     sweep = sweep or FORMATS[format].circuits is None
-    shots = check_count(shots, "shots", most=MAX_REPETITIONS)
+    shots = check_count(shots, "shots", most=JOB.shots)
     X = _checked_rows(program, X)
     if classes is not None and len(classes) != program.layers[-1].outputs:
         raise QRBMError(f"There are {len(classes)} classes for {program.layers[-1].outputs} units.")
@@ -136,9 +137,9 @@ def _check_request(
             )
         return
     values = max(rows, 1) * sum(n * len(group.symbols(stage)) for group, n in tiles.items())
-    files = rows * sum(tiles.values()) // (MAX_REPETITIONS // shots)
+    files = rows * sum(tiles.values()) // (JOB.shots // shots)
     if values > MAX_VALUES or files > MAX_FILES:
-        files = max(files, values // MAX_SWEEP_VALUES)
+        files = max(files, values // JOB.values)
         raise QRBMError(
             f"That would be {values:,} angles in {files:,} files or more, and the limits are "
             f"{MAX_VALUES:,} and {MAX_FILES:,}. Give fewer rows or shots, "
@@ -202,7 +203,7 @@ class _Writer:
     def _sweeps(self, name: str, group: TileGroup, X: ArrayLike | None) -> Iterator[Entry]:
         assert self.format.sweep
         symbols, total = group.symbols(self.stage), self.counts[group] * self.rows
-        most = max(1, min(MAX_REPETITIONS // self.shots, MAX_SWEEP_VALUES // len(symbols)))
+        most = max(1, JOB.job_size(group.circuit(), len(group.symbols()), self.shots)[0])
         points = self._points(group, X)
         for start in range(0, total, most):
             stop = min(start + most, total)
@@ -223,7 +224,7 @@ class _Writer:
 
     def _points(self, group: TileGroup, X: ArrayLike | None) -> Iterator[Floats]:
         """The values of the symbols, tile by tile and row by row."""
-        most = max(1, MAX_SWEEP_VALUES // len(group.symbols(self.stage)))
+        most = max(1, JOB.values // len(group.symbols(self.stage)))
         batches = [None] if X is None else np.split(X, range(most, self.rows, most))
         for tile, frame in self._tiles(group):
             for batch in batches:

@@ -80,7 +80,8 @@ def caption(report: Costs, number: int) -> str:
     """The words above a picture of a layer's commonest template."""
     layer = report.layers[number - 1]
     text = (
-        f"Layer {number}: {_title(layer)} on {report.target.name}, signal {percent(layer.signal)}"
+        f"Layer {number}: {_title(layer)} on {report.target.name}, signal {percent(layer.signal)}, "
+        f"output error {layer.output_error:.3f}"
     )
     tile = ". One {}×{} tile of {:,}".format(*layer.commonest.shape, layer.circuits)
     return text + tile * (layer.circuits > 1)

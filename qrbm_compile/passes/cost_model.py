@@ -4,7 +4,7 @@ Unless a comment says otherwise, a constant was fitted to Cirq's noisy virtual m
 willow_pink, weber and rainbow. `python -m benchmarks.answers` holds the predictions against it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -25,8 +25,8 @@ READOUT_WEIGHT = 2.0  # A wrong bit costs twice its probability in contrast. Exa
 FLIPS_PER_FAULT, FLIPS_PER_DECAY = 0.5, 1.2
 
 MITIGATIONS = "none", "readout", "twins"
-HANDED_ON = 0.7  # The share of a layer's error that reappears in the outputs of the next.
 TYPICAL_SWING = 0.15  # Of trained outputs: see `Forecast`.
+SWING_PER_SPREAD = 3.0  # Real inputs are correlated, and swing outputs further than even ones.
 TWIN_SPREAD = 1.5  # The standard deviation of the twins' answers, over that of all candidates.
 
 # These are choices, and were not fitted.
@@ -44,14 +44,14 @@ class NoiseResponse:
     """How a construction's outputs answer to faults."""
 
     contrast_per_fault: float  # What a unit loses to a fault that can reach it.
-    distortion: float  # The error that no straight line undoes, once the contrast is down to 1/e.
+    distortion: float  # The error that no straight line undoes, over the contrast that is lost.
     rest: float = 0.5  # The output towards which faults pull.
 
 
-LADDER = NoiseResponse(0.6, 0.055)
-COMB = NoiseResponse(0.95, 0.008)
-CHAIN = NoiseResponse(0.85, 0.032, rest=0.4)
-DRAWS = NoiseResponse(0.5, 0.055)
+LADDER = NoiseResponse(0.6, 0.028)
+COMB = NoiseResponse(0.95, 0.005)
+CHAIN = NoiseResponse(0.85, 0.025, rest=0.4)
+DRAWS = NoiseResponse(0.5, 0.028)
 
 
 @dataclass(frozen=True)
@@ -67,45 +67,70 @@ class Forecast:
     slices: int = 1
     shot_noise: float = 1.0  # Over that of one circuit.
     tiles: int = 1  # That share the template, and so its twins.
-    swing: float = TYPICAL_SWING  # The exact outputs' mean distance from `response.rest`.
+    swing: float = TYPICAL_SWING  # The exact outputs' mean distance from where noise pulls them.
     spread: float = TYPICAL_SWING  # Their standard deviation over inputs.
+
+    def seeing(self, outputs: Floats, rest: float) -> "Forecast":
+        """For a layer that gives these outputs on even inputs, and `rest` on nothing but noise."""
+        spread = float(np.median(outputs.std(axis=0)))
+        standing = float(abs(outputs.mean(axis=0) - rest).mean())
+        swing = max(min(TYPICAL_SWING, SWING_PER_SPREAD * spread), standing)
+        return replace(self, swing=swing, spread=spread)
 
     @property
     def signal(self) -> Floats:
         """The share of each output's contrast that survives."""
         readout = np.maximum(1 - self.misread.sum(axis=1), 0) ** self.slices
-        return np.asarray(np.exp(-self.response.contrast_per_fault * self.faults) * readout)
+        return np.asarray(self._gate_signal * readout)
 
     def errors(self, shots: float, rows: int) -> dict[str, float]:
-        """The outputs' mean absolute error under each mitigation. Independent causes add in squares.
-
-        Undoing a loss of contrast magnifies shot noise, and whatever else is left, by as much.
-        """
-        lost = self.response.contrast_per_fault * self.faults
-        gates, signal = np.exp(-lost), self.signal
-        bent = self.response.distortion * lost**1.3
+        """The outputs' mean absolute error under each mitigation. Causes add in squares."""
+        gates, signal = self._gate_signal, self.signal
+        bent = self.response.distortion * (1 - gates)
         offset = (self.misread[:, 0] - self.misread[:, 1]) / 2
-        scatter = _MEAN_ABSOLUTE * 0.5 / np.sqrt(shots) * self.shot_noise
         readout = np.maximum(1 - self.misread.sum(axis=1), 1e-9)
-        contrast = np.maximum(signal ** (1 / self.slices), 1e-9)  # Of one circuit.
-
-        twin_share = np.sqrt(rows * self.tiles)  # In rows' worth of shots.
-        slope_error = 0.5 / np.sqrt(shots * twin_share) / max(TWIN_SPREAD * self.spread, 1e-9)
-        unclear = contrast.min() < CLEAR_CONTRAST * slope_error
-        causes = {
-            "none": (self.swing * (1 - signal), offset, bent * signal, scatter),
-            "readout": (self.swing * (1 - gates), bent * gates, scatter / readout),
-            "twins": (bent, scatter * np.sqrt(1 + 2 / twin_share) / contrast, 0.5 * unclear),
-        }
+        twin_shots = shots * np.sqrt(rows * self.tiles)
+        slope_error = 0.5 / np.sqrt(twin_shots) / max(TWIN_SPREAD * self.spread, 1e-9)
+        clear = self._contrast.min() > CLEAR_CONTRAST * slope_error
         return {
-            name: float(np.minimum(np.sqrt(sum(map(np.square, each))), 0.5).mean())
-            for name, each in causes.items()
+            "none": _total(self.swing * (1 - signal), offset, bent, self._scatter(shots)),
+            "readout": _total(self.swing * (1 - gates), bent, self._scatter(shots) / readout),
+            "twins": min(self.restored_error(shots, rows), 0.5) if clear else 0.5,
         }
+
+    def restored_error(self, shots: float, rows: int) -> float:
+        """The error once twins have restored the contrast, which magnifies all that is left.
+
+        It still ranks circuits that are too noisy for twins at this number of shots.
+        """
+        bent = (
+            self.response.distortion * self.slices * (self._gate_signal ** (-1 / self.slices) - 1)
+        )
+        with_twins = np.sqrt(1 + 2 / np.sqrt(rows * self.tiles))  # They have shot noise too.
+        return _total(bent, self._scatter(shots) * with_twins / self._contrast)
+
+    @property
+    def _gate_signal(self) -> Floats:
+        return np.asarray(np.exp(-np.minimum(self.response.contrast_per_fault * self.faults, 100)))
+
+    @property
+    def _contrast(self) -> Floats:
+        """Of one circuit."""
+        return np.asarray(np.maximum(self.signal ** (1 / self.slices), 1e-9))
+
+    def _scatter(self, shots: float) -> float:
+        return float(_MEAN_ABSOLUTE * 0.5 / np.sqrt(shots) * self.shot_noise)
+
+
+def _total(*causes: Floats | float) -> float:
+    return float(np.mean(np.sqrt(sum(np.square(cause) for cause in causes))))
 
 
 def best_mitigation(errors: dict[str, float], *, readout: bool = True) -> str:
     """The default. `readout` says whether the target has readout errors to correct with."""
-    free = "readout" if readout and errors["readout"] < READOUT_LOSS * errors["none"] else "none"
+    # Where other errors are this large, correcting readout only magnifies them.
+    helps = errors["readout"] < min(READOUT_LOSS * errors["none"], 2 * TOLERABLE_ERROR)
+    free = "readout" if readout and helps else "none"
     return "twins" if errors["twins"] < TWINS_GAIN * errors[free] else free
 
 

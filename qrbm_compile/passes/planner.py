@@ -137,7 +137,7 @@ class Planner:
 
 def _error(forecast: Forecast, units: int, circuits: int) -> float:
     shots = cost_model.PLANNED_SHOTS * units / circuits
-    return min(forecast.errors(shots, cost_model.PLANNED_ROWS).values())
+    return forecast.restored_error(shots, cost_model.PLANNED_ROWS)
 
 
 def _parts(kind: Kind, inputs: int, most: int) -> tuple[int | None, ...]:

@@ -7,10 +7,11 @@ running the same circuits with the same weights on random inputs, whose right an
 """
 
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 
-from qrbm_compile.compiled import Tile, TileGroup
+from qrbm_compile.compiled import CompiledNetwork, Tile, TileGroup
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats
 from qrbm_compile.runtime.planning import TWINS
@@ -20,7 +21,9 @@ from qrbm_compile.runtime.work import Batch, LayerWork
 from qrbm_compile.support.bits import Packed, count_ones
 from qrbm_compile.target import Target
 
-_CANDIDATES = 4  # Per twin. Those whose answers lie furthest apart are run.
+# Per twin. Those whose answers lie furthest apart are run. Inputs near 0 and 1 would spread the
+# answers more, but they err unlike real data.
+_CANDIDATES = 16
 _EXPECTED_SHIFT = 0.1  # How far gate noise may well move `low` and `high`.
 
 
@@ -40,13 +43,18 @@ def readout_response(target: Target, group: TileGroup) -> Floats:
 
 
 def draw_twins(
-    group: TileGroup, width: int, rng: np.random.Generator
+    program: CompiledNetwork, number: int, group: TileGroup, rng: np.random.Generator
 ) -> tuple[list[tuple[Tile, Floats]], Floats]:
-    """Random inputs, shared out among the group's tiles, and their answers. They see no data."""
+    """Inputs for a layer's twins, shared out among the group's tiles, and their answers.
+
+    They see no data: they are what the layer gets when the network's inputs are random.
+    """
+    random = rng.random((TWINS * _CANDIDATES, program.network.input_width))
+    _, candidates = next(islice(program.exact_inputs(random), number, None))
     tiles, twins, answers = list(group), [], []
     places = np.arange(TWINS) * len(tiles) // TWINS
     for place, count in zip(*np.unique(places, return_counts=True), strict=True):
-        X = np.sin(rng.uniform(0, np.pi, (count * _CANDIDATES, width))) ** 2
+        X = candidates[np.repeat(places == place, _CANDIDATES)]
         exact = tiles[place].probabilities(X)
         telling = np.square(exact - exact.mean(axis=0)).sum(axis=1).argsort()[-count:]
         twins.append((tiles[place], X[telling]))

@@ -9,6 +9,7 @@ import pytest
 import qrbm_compile as qrbm
 from qrbm_compile.output import export as module
 from qrbm_compile.output.export import export
+from qrbm_compile.target.job_limits import JobLimits
 from tests.oracles import (
     exact_distribution,
     masked,
@@ -52,7 +53,7 @@ def exact(layer, rows):
 @pytest.mark.parametrize("make", [random_rotation, random_product])
 @pytest.mark.parametrize("format", ["cirq", "proto"])
 def test_tiles_combine_as_the_manifest_says(make, format, tmp_path, monkeypatch):
-    monkeypatch.setattr(module, "MAX_REPETITIONS", 2000)  # So that files end within a tile.
+    monkeypatch.setattr(module, "JOB", JobLimits(shots=2000))  # So that files end within a tile.
     program = qrbm.compile(layer := make(5, 2), max_qubits=4)
     export(program, tmp_path / "rows", X, format=format)
     assert outputs(tmp_path / "rows", 1) == pytest.approx(exact(layer, X), abs=1e-6)
@@ -163,7 +164,7 @@ def test_an_interruption_leaves_the_earlier_export(program, tmp_path):
         ({"shots": 0}, "shots"),
         ({"X": X[:, :4]}, "5"),
         ({"X": np.zeros((100_001, 5))}, "100,001 files.*--format proto"),
-        ({"X": np.zeros((100_001, 5)), "format": "proto", "shots": 5_000_000}, "fewer rows or"),
+        ({"X": np.zeros((100_001, 5)), "format": "proto", "shots": 1_400_000}, "fewer rows or"),
     ],
 )
 def test_a_bad_request_writes_nothing(program, options, message, tmp_path):

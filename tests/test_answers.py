@@ -1,0 +1,56 @@
+"""Trained classifiers on the noisy machine: their error, its prediction, and the default's choice."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+
+import qrbm_compile as qrbm
+from tests.oracles import random_product, random_rotation
+
+pytestmark = pytest.mark.filterwarnings("ignore:Device noise")
+
+
+@cache
+def trained(neuron, bands):
+    features = qrbm.BandEnergies(bands)
+    (train, y), (test, _) = qrbm.simulate_gearbox(20), qrbm.simulate_gearbox(8, seed=1)
+    model = qrbm.QRBMClassifier(neuron=neuron).fit(features.fit_transform(train), y)
+    return model.network_, model.network_inputs(features.transform(test))
+
+
+def error(program, X, shots=1000, mitigation=None):
+    result = qrbm.run(program, X, "qvm", shots, mitigation=mitigation)
+    return abs(result.probabilities - program.network.probabilities(X)).mean()
+
+
+@pytest.mark.parametrize("target", ["willow_pink", "weber", "rainbow"])
+@pytest.mark.parametrize("neuron", ["rotation", "product"])
+def test_the_default_does_no_harm_and_its_error_is_predicted(target, neuron):
+    network, X = trained(neuron, 16)
+    program = qrbm.compile(network, target)
+    for shots in 50, 1000, 20_000:
+        measured = error(program, X, shots)
+        assert measured < 1.1 * error(program, X, shots, "none")
+        assert 1 / 1.5 < program.report(shots, len(X)).output_error / measured < 1.5
+
+
+def test_combs_err_far_less_than_a_ladder_at_equal_shots():
+    network, X = trained("rotation", 32)
+    ladder, combs = qrbm.compile(network, joint=True), qrbm.compile(network)
+    share = 100_000 // combs.report().circuits
+    assert error(combs, X, share) < error(ladder, X, 100_000, "readout") / 6
+
+
+@pytest.mark.parametrize("layer", [random_rotation(40, 2, spread=2), random_product(24, 2)])
+def test_outputs_that_hardly_vary_get_no_twins(layer):
+    assert qrbm.plan(qrbm.compile(layer, joint=False), rows=50).mitigation != "twins"
+
+
+def test_a_real_gearbox_keeps_its_accuracy_with_64_bands(gearbox_data):
+    train, test = (np.load(gearbox_data / f"phm09_spur_{part}.npz") for part in ("train", "test"))
+    features = qrbm.BandEnergies(64).fit(train["signals"])
+    model = qrbm.QRBMClassifier().fit(features.transform(train["signals"]), train["labels"])
+    X, y = features.transform(test["signals"]), test["labels"]
+    exact = model.score(X, y)
+    assert model.set_params(backend="qvm").score(X, y) >= exact - 0.02
