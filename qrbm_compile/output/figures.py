@@ -3,13 +3,13 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import ArrayLike
 
 from qrbm_compile.errors import QRBMError
@@ -94,6 +94,33 @@ def result_figure(
     return figure
 
 
+def comparison_figure(comparison: Mapping[str, Any]) -> Figure:
+    """Accuracy and output error against total shots, from the JSON object of a comparison."""
+    runs = sorted(comparison["runs"], key=lambda run: run["total_shots"])
+    panels = {"accuracy": "accuracy"} if "exact_accuracy" in comparison else {}
+    panels["mean_error"] = "mean absolute error of the outputs"
+    figure = Figure(figsize=(5.5 * len(panels), 4.4), layout="constrained")
+    for axes, (key, label) in zip(
+        figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
+    ):
+        lines = {}
+        for target in dict.fromkeys(run["target"] for run in comparison["runs"]):
+            own = [run for run in runs if run["target"] == target]
+            x, y, error = ([run[k] for run in own] for k in ("total_shots", key, f"{key}_stderr"))
+            lines[plain(target)] = axes.errorbar(x, y, error, fmt="o-", capsize=3)
+        axes.set(xscale="log", xlabel="total shots", ylabel=f"{label} ± standard error")
+        if key == "accuracy":
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+            axes.axhline(exact := comparison["exact_accuracy"], color="0.5", linestyle=":")
+            axes.set_title(f"Dotted: {exact:.1%}, evaluated exactly", fontsize=11)
+        else:
+            axes.set_ylim(bottom=0)
+    for text in axes.legend(lines.values(), lines.keys()).get_texts():
+        text.set_parse_math(False)
+    figure.suptitle(f"{counted(comparison['rows'], 'row')} on {comparison['backend']}")
+    return figure
+
+
 def check_picture_path(path: PathLike, *, overwrite: bool = False) -> None:
     """Refuse a bad path before the work that the picture is to show."""
     if Path(path).suffix.lower() not in SUFFIXES or Path(path).is_dir():
@@ -124,7 +151,7 @@ def _draw_budget(axes: Axes, template: TemplateReport, *, typical: bool) -> None
     _draw_bars(axes, causes, [getattr(budget, cause) for cause in causes], "{:.3f}")
     axes.set_title(
         f"Faults per shot{', at typical error rates' * typical}\n"
-        f"error {percent(budget.error)} in {microseconds(budget.duration_ns)}",
+        f"any fault: {percent(budget.error)} in {microseconds(budget.duration_ns)}",
         fontsize=11,
     )
 
