@@ -165,8 +165,8 @@ def test_no_job_passes_the_backends_limit_on_shots(stated_by):
 @pytest.mark.parametrize(
     ("target", "cause"),
     [
-        ("willow_pink", r"uses the qubit q\(\d+, \d+\), which chip lacks"),
-        (isa(*GATE_SETS["rxx"]), "uses the coupler"),
+        ("willow_pink", r"use the qubit q\(\d+, \d+\), which chip lacks"),
+        (isa(*GATE_SETS["rxx"]), "use the coupler"),
         ("weber", "takes programs for CZ"),
     ],
 )

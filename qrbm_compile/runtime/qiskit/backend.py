@@ -29,7 +29,7 @@ _SIMULATED_WHOLE = 12  # Qubits. A local simulator gets a wider circuit in its i
 class QiskitBackend(Backend):
     """Speaks the instructions of the sampler's own backend, or else of the program's target."""
 
-    def __init__(self, sampler: object) -> None:
+    def __init__(self, sampler: Any) -> None:
         if not isinstance(sampler, BaseSamplerV2):
             raise QRBMError(
                 f"To run on Qiskit, pass a BaseSamplerV2, not a {type(sampler).__name__}. "
@@ -70,9 +70,8 @@ class QiskitBackend(Backend):
         isa = (self.chip or target).qiskit_target
         self._translator = None if isa is None else Translator(isa)
         self._rng = np.random.default_rng(seed)
-        if self.chip:
-            for load in plan.workloads:
-                _check_parts(load.circuit, self.chip, target)
+        for load in plan.workloads:
+            _check_parts(load.circuit, self.chip)
         for load in plan.workloads[:1]:  # Refuses one-qubit gates that Qiskit cannot translate.
             self._pub(load.circuit, dict.fromkeys(load.symbols, np.array([0.3])), 1)
         if self.is_device and self.chip and not _errors(target) <= _errors(self.chip):
@@ -85,6 +84,7 @@ class QiskitBackend(Backend):
 
     def __call__(self, jobs: Iterable[Job], /) -> Iterator[Bits]:
         for job in jobs:
+            _check_parts(job.circuit, self.chip)  # A folder may hold circuits of an earlier day.
             values = dict(zip(job.symbols, job.values.T, strict=True))
             if not self._is_local or len(job.circuit.all_qubits()) <= _SIMULATED_WHOLE:
                 yield self._run([job.circuit], values, job)[0]
@@ -128,15 +128,17 @@ def _max_shots(backend: BackendV2) -> int | None:
     return min((int(limit) for limit in limits if limit), default=None)
 
 
-def _check_parts(circuit: cirq.Circuit, chip: Target, compiled_for: Target) -> None:
+def _check_parts(circuit: cirq.Circuit, chip: Target | None) -> None:
+    if chip is None:
+        return
     graph = chip.graph
     pairs = {op.qubits for op in circuit[:-1].all_operations() if len(op.qubits) == 2}
     missing = [f"qubit {qubit}" for qubit in sorted(circuit.all_qubits() - set(graph))]
     missing += [f"coupler {a}-{b}" for a, b in sorted(pairs) if not graph.has_edge(a, b)]
     if missing:
         raise QRBMError(
-            f"The program was compiled for {compiled_for.name} and uses the {missing[0]}, which "
-            f"{chip.name} lacks or marks as dead. Compile with that backend as the target."
+            f"The circuits use the {missing[0]}, which {chip.name} lacks or marks as dead. "
+            "Compile with that backend as the target."
         )
 
 
