@@ -1,15 +1,19 @@
 """The one place where a name, a sampler or a function becomes a `Backend`."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 
 import cirq
+from cirq_google.engine.simulated_local_processor import SimulatedLocalProcessor
 from numpy.typing import ArrayLike
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import check_count
 from qrbm_compile.runtime.backend import Backend
 from qrbm_compile.runtime.job import Job, bits_of
+from qrbm_compile.runtime.simulate.parts import sweep_by_parts
 from qrbm_compile.runtime.simulate.simulator import Simulator
+from qrbm_compile.support.bits import Bits
 from qrbm_compile.target.hardware import is_qiskit
 
 JobFunction = Callable[[Iterable[Job]], Iterable[ArrayLike]]
@@ -23,13 +27,8 @@ def resolve(backend: BackendLike, workers: int | None = None) -> Backend:
         return backend
     if backend in ("simulator", "qvm"):
         return Simulator(noisy=backend == "qvm", workers=workers)
-    if isinstance(sampler := backend, cirq.Sampler):
-        return FunctionBackend(
-            type(sampler).__name__,
-            lambda jobs: (
-                bits_of(sampler.run_sweep(job.circuit, job.sweep, job.shots), job) for job in jobs
-            ),
-        )
+    if isinstance(backend, cirq.Sampler):
+        return FunctionBackend(type(backend).__name__, partial(map, partial(_sweep, backend)))
     if is_qiskit(backend):
         from qrbm_compile.runtime.qiskit.backend import QiskitBackend  # Qiskit is optional.
 
@@ -40,6 +39,14 @@ def resolve(backend: BackendLike, workers: int | None = None) -> Backend:
         f"backend must be 'exact', 'simulator', 'qvm', a sampler or a function, not {backend!r}. "
         "For Quantum Engine, see qrbm_compile.runtime.engine."
     )
+
+
+def _sweep(sampler: cirq.Sampler, job: Job) -> Bits:
+    """One `run_sweep`, or on a simulator one for each part of a wide circuit."""
+    virtual = isinstance(getattr(sampler, "processor", None), SimulatedLocalProcessor)
+    if virtual or isinstance(sampler, cirq.SimulatesSamples):
+        return sweep_by_parts(sampler, job)
+    return bits_of(sampler.run_sweep(job.circuit, job.sweep, job.shots), job)
 
 
 class FunctionBackend(Backend):

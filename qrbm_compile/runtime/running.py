@@ -142,7 +142,7 @@ def read_layer(
         used = cast(Layer, layer.source).select(layers[number - 1].units, work.units)
         moved = uncertainty.inherited(used.probabilities, inputs)
     stderr = np.minimum(uncertainty.stderr(outputs + moved), 0.5)  # Two of that span [0, 1].
-    ensemble = uncertainty.clipped(uncertainty.pooled(outputs, raw, work.shots) + moved)
+    ensemble = uncertainty.clipped(uncertainty.as_inputs(outputs, raw, work.shots) + moved)
     table = np.full((3, work.rows, layer.outputs), np.nan)
     table[..., work.units] = ensemble[0], stderr, raw
     return LayerResult(table[0], table[1], table[2], packed, work.units), ensemble

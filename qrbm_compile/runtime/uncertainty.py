@@ -13,6 +13,7 @@ from qrbm_compile.ir.arrays import Floats
 from qrbm_compile.support.bits import Packed, count_ones
 
 REPLICAS = 128
+_FEW_COUNTS = 10
 _CORRELATED_SHOTS = 256  # Enough to see how the units of a circuit vary together.
 
 
@@ -38,35 +39,46 @@ def frequencies(samples: Packed, shots: int, rng: np.random.Generator) -> Floats
     return np.asarray(ensemble + ones / shots)
 
 
-def pooled(ensemble: Floats, raw: Floats, shots: int) -> Floats:
-    """A layer's ensemble for the next layer, with less spread where a count was none or all.
+def as_inputs(ensemble: Floats, raw: Floats, shots: int) -> Floats:
+    """A layer's ensemble for the next layer, which adds up the errors of hundreds of units.
 
-    Alone, such a count may be a shot or two from the truth. If all of hundreds were, the next layer
-    would add up errors that they cannot all have. Their mean distance from the truth is about the
-    number of counts that missed by one shot, over the number that did not (Robbins's estimate).
+    So the replicas of counts near none or all must be right on average, in the angle arcsin √p by
+    which they enter. A count of k > 0 stands for k + 1/4. Counts of 0 stand for the number of ones
+    over the number of zeros among their like (Robbins's estimate), and spread in proportion.
     """
     misses = np.minimum(raw, 1 - raw) * shots
     extreme, near = misses == 0, (misses > 0) & (misses < 1.5)
     of_layer = (near.sum() + 1) / max(extreme.sum(), 1)
     of_unit = near.sum(axis=0) / np.maximum(extreme.sum(axis=0), 1)
-    scale = np.where(extreme, np.clip(of_unit, min(of_layer, 1), 1), 1)
-    return np.asarray(ensemble[0] + scale * (ensemble - ensemble[0]))
+    share = np.clip(of_unit, min(of_layer, 1), 1)
+    spread = np.where(extreme, share, 1) * (ensemble - ensemble[0])
+    ensemble = clipped(ensemble[0] + spread)
+    added = np.where(extreme, np.minimum(share, 0.5), 0.25) * (1 - 2 * raw) / shots
+    angles = _angle(ensemble[1:])
+    angles += _angle(ensemble[0]) + _angle(raw + added) - _angle(raw) - angles.mean(axis=0)
+    ensemble[1:] = np.where(misses < _FEW_COUNTS, np.sin(angles) ** 2, ensemble[1:])
+    return ensemble
+
+
+def _angle(probabilities: Floats) -> Floats:
+    return np.asarray(np.arcsin(np.sqrt(probabilities)))
 
 
 def inherited(layer: Callable[[Floats], Floats], inputs: Floats) -> Floats:
     """How far the errors in an ensemble of a layer's inputs may have moved its outputs.
 
     Noise on many inputs makes a product of them too small. The replicas are noisy copies of inputs
-    that were noisy already, so their outputs fall short of the estimate's by about the factor by
+    that were noisy already, so their outputs fall short of their centre's by about the factor by
     which that falls short of the truth. Scaling them up by it twice puts them around the truth.
+    A large loss understates the first, since factors that are scrambled already lose no more. So
+    its square is added, which takes the error to its limit where little of a product is left.
     """
-    members, rows, width = inputs.shape
-    outputs = layer(inputs.reshape(members * rows, width)).reshape(members, rows, -1)
+    centre = np.sin(_angle(inputs[1:]).mean(axis=0)) ** 2
+    outputs = layer(np.concatenate([*inputs, centre])).reshape(len(inputs) + 1, len(centre), -1)
     logs = np.log(np.maximum(outputs, 1e-300))
-    loss = np.maximum(logs[0] - np.log(np.maximum(outputs[1:].mean(axis=0), 1e-300)), 0)
-    loss[outputs[0] - outputs[1:].mean(axis=0) < outputs[1:].std(axis=0) / 4] = 0
-    logs[1:] += loss * (2 + np.minimum(loss, 1))
-    return np.asarray(np.exp(np.minimum(logs, 0)) - np.exp(logs[0]))
+    loss = np.maximum(logs[-1] - np.median(logs[1:-1], axis=0), 0)
+    logs[1:] += loss * (2 + loss)
+    return np.asarray(np.exp(np.minimum(logs[:-1], 0)) - np.exp(logs[0]))
 
 
 def clipped(ensemble: Floats) -> Floats:

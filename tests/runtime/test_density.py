@@ -8,7 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.runtime.density import contract, distribution
+from qrbm_compile.runtime.density import compressed, distribution, evolve, state_sizes
+from qrbm_compile.runtime.simulate import trajectories
+from qrbm_compile.runtime.simulate.contraction import contractions
 
 
 def by_cirq(circuit):
@@ -45,7 +47,18 @@ def test_random_circuits_with_channels_match_cirq(width, seed):
     circuit = cirq.testing.random_circuit(qubits, 10, 0.8, gates, random_state=seed)
     measured = [qubits[i] for i in rng.permutation(width)[: rng.integers(1, width + 1)]]
     circuit.append(cirq.Moment(cirq.measure(measured, key="m")))
-    np.testing.assert_allclose(distribution(circuit)[0], by_cirq(circuit), atol=1e-9)
+    expected = by_cirq(circuit)
+    np.testing.assert_allclose(distribution(circuit)[0], expected, atol=1e-9)
+    for order in contractions(circuit.all_operations()):
+        steps = order.steps([], np.empty((1, 0)))
+        smaller = compressed(steps)
+        assert max(state_sizes(smaller)) <= order.peak
+        (found,) = evolve(smaller, order.measured, 1, float)
+        np.testing.assert_allclose(found[0], expected, atol=1e-6)
+        bits = trajectories.sample(steps, order.measured, 4000, rng)
+        outcomes = bits @ 2 ** np.arange(len(measured))[::-1]
+        shares = np.bincount(outcomes, minlength=len(expected)) / 4000
+        assert (abs(shares - expected) < 5 * np.sqrt(abs(expected) / 4000) + 1e-3).all()
 
 
 @pytest.mark.parametrize(("chip", "gate"), [("willow_pink", cirq.CZ), ("weber", cirq.SQRT_ISWAP)])
@@ -80,7 +93,7 @@ def test_a_long_chain_keeps_few_qubits_alive():
     qubits = cirq.LineQubit.range(80)
     circuit = cirq.Circuit(cirq.ry(0.1).on_each(qubits), map(cirq.CNOT, qubits, qubits[1:]))
     circuit.append(cirq.measure(qubits[-1]))
-    assert contract(circuit.all_operations()).peak == 4
+    assert contractions(circuit.all_operations())[0].peak == 4
     assert distribution(circuit)[0, 1] == pytest.approx((1 - np.cos(0.1) ** 80) / 2)
 
 

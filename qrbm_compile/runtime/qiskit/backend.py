@@ -18,7 +18,7 @@ from qrbm_compile.runtime.backend import Backend, RunWarning
 from qrbm_compile.runtime.job import Job
 from qrbm_compile.runtime.planning import Plan
 from qrbm_compile.runtime.qiskit.translate import Translator, Values
-from qrbm_compile.runtime.simulate.simulator import independent_parts
+from qrbm_compile.runtime.simulate.parts import independent_parts
 from qrbm_compile.support.bits import Bits
 from qrbm_compile.target import Target
 from qrbm_compile.target.job_limits import JobLimits
@@ -89,10 +89,9 @@ class QiskitBackend(Backend):
             if not self._is_local or len(job.circuit.all_qubits()) <= _SIMULATED_WHOLE:
                 yield self._run([job.circuit], values, job)[0]
                 continue
-            columns, parts = zip(*independent_parts(job.circuit), strict=True)
-            circuits = [cirq.Circuit(*part[:-1], cirq.Moment(part[-1])) for part in parts]
+            columns, circuits = zip(*independent_parts(job.circuit), strict=True)
             # Shuffled, as a seeded simulator may draw the same random numbers for each part.
-            bits = [self._rng.permutation(b, axis=1) for b in self._run(circuits, values, job)]
+            bits = [self._rng.permutation(b, axis=1) for b in self._run([*circuits], values, job)]
             yield np.concatenate(bits, axis=-1)[..., np.argsort(np.concatenate(columns))]
 
     def _run(self, circuits: list[cirq.Circuit], values: Values, job: Job) -> list[Bits]:

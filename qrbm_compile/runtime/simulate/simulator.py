@@ -1,19 +1,20 @@
 """The backend behind "simulator" and "qvm".
 
 A circuit gets its noise once, and is cut into the parts that no gate joins. Each part is simulated
-by the cheaper of two methods: its exact distribution (`density`), or qsim's state vector, which
-takes one trajectory per shot if there is noise. Sweeps are cut into tasks, each with its own seed,
+by the cheaper of two methods: its exact distribution (`density`), or a state vector for each
+history of faults and outcomes (`trajectories`). Sweeps are cut into tasks, each with its own seed,
 in a way that does not depend on the number of workers.
 """
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
+from typing import NamedTuple
 
 import cirq
 import joblib
-import networkx as nx
 import numpy as np
 
 from qrbm_compile.errors import QRBMError
@@ -21,49 +22,98 @@ from qrbm_compile.ir.arrays import Floats
 from qrbm_compile.program import Program
 from qrbm_compile.runtime import density
 from qrbm_compile.runtime.backend import Backend, RunWarning
-from qrbm_compile.runtime.job import Job, bits_of
+from qrbm_compile.runtime.job import Job
 from qrbm_compile.runtime.planning import Plan
+from qrbm_compile.runtime.simulate import trajectories
+from qrbm_compile.runtime.simulate.contraction import Contraction, Step, contractions
 from qrbm_compile.runtime.simulate.noise import with_noise
+from qrbm_compile.runtime.simulate.parts import independent_parts
 from qrbm_compile.support.bits import Bits, spans
+from qrbm_compile.target import Target
 from qrbm_compile.target.job_limits import JobLimits
 
+# A part is simulated if it keeps to the first limit, or else to one of the others in all.
+MAX_LIVE_QUBITS = 16
 MAX_QUBITS = 28  # In a state vector, of 2 GB.
 MAX_NOISY_QUBITS = 22  # Where a thousand trajectories take minutes.
 
+_WORTH_COMPRESSING = 4**6  # Numbers in the largest density matrix.
+_AMPLITUDES = 2**23  # Of the trajectories that are followed at once.
 _TASK_SECONDS = 1.0
 _LONG_SECONDS = 600
-_WORKERS_BYTES = 2**33
+_WORKERS_BYTES = 2**32
+
+
+class _Cost(NamedTuple):
+    """Of one row. Times are rough, as measured on one core, and only steer choices."""
+
+    seconds: float
+    memory: int
+    exact: bool  # Whether the density matrix is the cheaper method.
 
 
 @dataclass(frozen=True, eq=False)
 class _Part:
-    """Qubits that no gate joins to the others. Times are rough, and only steer choices."""
+    """Qubits that no gate joins to the others."""
 
     columns: list[int]  # The places of its bits in the whole measurement.
-    method: density.Contraction | cirq.Circuit  # A circuit is for qsim.
-    row_seconds: float
-    shot_seconds: float
-    memory: int
+    for_density: Contraction
+    for_trajectories: Contraction
+    noisy: bool
+    qubits: int
 
-    def seconds(self, shots: int) -> float:
-        return self.row_seconds + shots * self.shot_seconds
+    def cost(self, symbols: Sequence[str], values: Floats, shots: int) -> _Cost:
+        """By the cheaper method, for rows like the first of `values`."""
+        steps = self._steps(symbols, values[:1]) if self._compresses else None
+        return self._cost(density.state_sizes(steps) if steps else self.for_density.sizes, shots)
 
     def sample(
-        self, symbols: tuple[str, ...], values: Floats, shots: int, rng: np.random.Generator
+        self, symbols: Sequence[str], values: Floats, shots: int, rng: np.random.Generator
     ) -> Bits:
-        if isinstance(self.method, cirq.Circuit):
-            from qsimcirq.qsim_simulator import QSimSimulator
+        """The bits of a few rows, as (rows, shots, measured)."""
+        steps = self._steps(symbols, values)
+        if not self._cost(density.state_sizes(steps), shots).exact:
+            return np.stack([self._follow(symbols, row, shots, rng) for row in values])
+        outcomes = [
+            bounds.searchsorted(rng.random(shots) * bounds[-1], "right").astype(np.int32)
+            for chances in density.evolve(steps, self.for_density.measured, len(values), np.float32)
+            for bounds in chances.cumsum(axis=1, dtype=float)
+        ]
+        stacked, places = np.array(outcomes), reversed(range(len(self.columns)))
+        return np.stack([stacked & 1 << place != 0 for place in places], axis=-1)
 
-            simulator = QSimSimulator(seed=int(rng.integers(2**32)))
-            job = Job(self.method, symbols, values, shots)
-            return bits_of(simulator.run_sweep(job.circuit, job.sweep, shots), job)
-        outcomes = np.empty((len(values), shots), dtype=np.int32)
-        for rows in spans(len(outcomes), self.method.batch):
-            chances = self.method.distribution(symbols, values[rows], np.float32)
-            for row, bounds in enumerate(chances.cumsum(axis=1, dtype=float), rows.start):
-                outcomes[row] = bounds.searchsorted(rng.random(shots) * bounds[-1], "right")
-        places = reversed(range(len(self.columns)))
-        return np.stack([outcomes & 1 << place != 0 for place in places], axis=-1)
+    def _steps(self, symbols: Sequence[str], values: Floats) -> list[Step]:
+        steps = self.for_density.steps(symbols, values)
+        return density.compressed(steps) if self._compresses else steps
+
+    @property
+    def _compresses(self) -> bool:
+        return not self.noisy and self.for_density.peak > _WORTH_COMPRESSING
+
+    def _follow(
+        self, symbols: Sequence[str], row: Floats, shots: int, rng: np.random.Generator
+    ) -> Bits:
+        order = self.for_trajectories
+        steps = order.steps(symbols, row[None])
+        batches = (span.stop - span.start for span in spans(shots, self._shots_at_once))
+        return np.concatenate([trajectories.sample(steps, order.measured, n, rng) for n in batches])
+
+    @property
+    def _shots_at_once(self) -> int:
+        live = max(self.for_trajectories.live)
+        if not self.noisy and 2**self.qubits <= max(_AMPLITUDES, 2 ** (live + 4)):
+            return 2**17  # However many there are, they share one state vector's worth.
+        return min(2**17, max(1, _AMPLITUDES >> live))
+
+    def _cost(self, sizes: Sequence[int], shots: int) -> _Cost:
+        batch, most = min(shots, self._shots_at_once), np.inf if self.noisy else 2**self.qubits
+        held = [min(batch << live, most) for live in self.for_trajectories.live]
+        seconds = sum((1.2e-8 if self.noisy else 5e-9) * n + 3e-7 * batch + 4e-4 for n in held)
+        followed = _Cost(seconds * shots / batch, int(32 * max(held)), False)
+        if max(sizes) > density.MAX_STATE:
+            return followed
+        seconds = 1e-9 * sum(sizes) + 3e-6 * len(sizes) + 5e-8 * shots
+        return min(_Cost(seconds, 12 * max(sizes), True), followed)
 
 
 class Simulator(Backend):
@@ -72,52 +122,48 @@ class Simulator(Backend):
     limits = JobLimits(shots=2**62, seconds=None)
 
     def __init__(self, *, noisy: bool, workers: int | None = None) -> None:
-        self.is_device, self.is_noiseless, self._workers = noisy, not noisy, workers or -1
-        self._prepared: dict[cirq.FrozenCircuit, list[_Part]] = {}
+        self.is_device, self.is_noiseless, self._workers = noisy, not noisy, workers
 
     @property
     def name(self) -> str:
         return "qvm" if self.is_device else "simulator"
 
     def start(self, program: Program, plan: Plan, seed: int, tick: Callable[[int], None]) -> None:
-        self._noise_model = program.target.noise_model() if self.is_device else None
+        self._noise_of = program.target if self.is_device else None
         self._seeds, self._tick = np.random.SeedSequence(seed), tick
-        for load in plan.workloads:  # Before noise is added, which is slow on a wide circuit.
-            _check_width(load.circuit, noisy=self.is_device)
-        seconds = sum(
-            count * rows * part.seconds(shots)
-            for load in plan.workloads
-            for (rows, shots), count in load.job_sizes.items()
-            for part in self._parts(load.circuit, shots)
-        )
+        seconds = 0.0
+        for load in plan.workloads:
+            parts = _prepared(load.circuit.freeze(), self._noise_of)
+            width = load.template.kind.shape(load.template.source)[0]
+            example = next(iter(load.template)).values(np.full(width, 0.3) if width else None)
+            shots = -(-load.shots // load.frames)
+            seconds += load.rows * sum(x.cost(load.symbols, example, shots).seconds for x in parts)
         if seconds > _LONG_SECONDS:
             note = (
                 f"This simulation needs roughly {seconds / 60:,.0f} minutes of one core. "
-                "Fewer rows shorten it, and so may a lower max_qubits."
+                "Fewer rows shorten it, and so may joint=False or a lower max_qubits."
             )
             warnings.warn(note, RunWarning, stacklevel=4)
-
-    def _parts(self, circuit: cirq.Circuit, shots: int) -> list[_Part]:
-        if (key := circuit.freeze()) not in self._prepared:
-            self._prepared[key] = _prepare(circuit, self._noise_model, shots)
-        return self._prepared[key]
 
     def __call__(self, jobs: Iterable[Job], /) -> Iterator[Bits]:
         return map(self._run, jobs)
 
     def _run(self, job: Job) -> Bits:
-        parts = self._parts(job.circuit, job.shots)
-        most_rows = _TASK_SECONDS / sum(part.seconds(job.shots) for part in parts)
-        # A row's shots are split only where that outweighs setting the row up again.
-        setup = max(_TASK_SECONDS, 10 * sum(part.row_seconds for part in parts))
-        most_shots = setup / sum(part.shot_seconds for part in parts)
-        tasks = list(
-            product(
-                spans(len(job.values), int(most_rows) + 1), spans(job.shots, int(most_shots) + 1)
-            )
+        parts = _prepared(job.circuit.freeze(), self._noise_of)
+        costs = [part.cost(job.symbols, job.values, job.shots) for part in parts]
+        seconds = sum(cost.seconds for cost in costs)
+        most_rows = min(int(_TASK_SECONDS / seconds) + 1, density.BATCH_ROWS)
+        # A long row is split by its shots, if that does not repeat its work.
+        halved = sum(
+            part.cost(job.symbols, job.values, job.shots // 2 + 1).seconds for part in parts
         )
-        room = _WORKERS_BYTES // max(part.memory for part in parts)
-        workers = max(1, min(joblib.effective_n_jobs(self._workers), room))
+        pieces = int(seconds / (5 * _TASK_SECONDS)) + 1 if halved < 0.6 * seconds else 1
+        most_shots = -(-job.shots // pieces)
+        tasks = list(product(spans(len(job.values), most_rows), spans(job.shots, most_shots)))
+        # Threads gain only on large arrays, during whose products NumPy releases the GIL.
+        memory = max(cost.memory for cost in costs)
+        workers = joblib.effective_n_jobs(self._workers or (-1 if memory > 2**16 else 1))
+        workers = max(1, min(workers, joblib.effective_n_jobs(-1), _WORKERS_BYTES // memory))
         answers = joblib.Parallel(workers, prefer="threads", return_as="generator")(
             joblib.delayed(_simulate)(parts, job.symbols, job.values[rows], shots, seed)
             for (rows, shots), seed in zip(tasks, self._seeds.spawn(len(tasks)), strict=True)
@@ -144,51 +190,27 @@ def _simulate(
     return bits[..., np.argsort([column for part in parts for column in part.columns])]
 
 
-def independent_parts(circuit: cirq.Circuit) -> Iterator[tuple[list[int], list[cirq.Operation]]]:
-    """Each part that has measured qubits: their places in the measurement, and its operations."""
-    operations = list(circuit.all_operations())
-    end = next(i for i, op in enumerate(operations) if isinstance(op.gate, cirq.MeasurementGate))
-    gates, measurement = operations[:end], operations[end]  # Only noise on other qubits follows.
-    graph = nx.Graph(op.qubits for op in gates if len(op.qubits) == 2)
-    graph.add_nodes_from(measurement.qubits)
-    for qubits in nx.connected_components(graph):
-        if columns := [i for i, qubit in enumerate(measurement.qubits) if qubit in qubits]:
-            own = cirq.measure([measurement.qubits[i] for i in columns], key="part")
-            yield columns, [*(op for op in gates if op.qubits[0] in qubits), own]
-
-
-def _width(operations: Iterable[cirq.Operation]) -> int:
-    return len({qubit for op in operations for qubit in op.qubits})
-
-
-def _check_width(circuit: cirq.Circuit, *, noisy: bool) -> None:
-    limit = MAX_NOISY_QUBITS if noisy else MAX_QUBITS
-    for _, operations in independent_parts(circuit):
-        width = _width(operations)
-        if width > limit and density.contract(operations).peak > density.MAX_STATE:
+@lru_cache(maxsize=64)  # Rebound programs have the same circuits, and adding noise is slow.
+def _prepared(circuit: cirq.FrozenCircuit, noise_of: Target | None) -> list[_Part]:
+    """A circuit's parts, under a target's noise. It is refused before the noise is added."""
+    parts = _parts(circuit, noisy=False)
+    limit = MAX_NOISY_QUBITS if noise_of else MAX_QUBITS
+    for part in parts:
+        if part.qubits > limit and max(part.for_trajectories.live) > MAX_LIVE_QUBITS:
             raise QRBMError(
-                f"A circuit that entangles {width} qubits is too wide to simulate"
-                f"{' with noise' * noisy}. Use the exact backend, or compile into tiles with "
-                f"max_qubits (--max-qubits): {limit} always fits, and 12 is quick."
+                f"A circuit that entangles {part.qubits} qubits is too wide to simulate"
+                f"{' with noise' * bool(noise_of)}. Use the exact backend, or compile with "
+                f"joint=False (--no-joint) or with max_qubits (--max-qubits): {limit} always fits."
             )
+    if noise_of is None:
+        return parts
+    return _parts(with_noise(circuit.unfreeze(), noise_of.noise_model()), noisy=True)
 
 
-def _prepare(circuit: cirq.Circuit, noise_model: cirq.NoiseModel | None, shots: int) -> list[_Part]:
-    """Each part with its cheaper method. The constants are seconds, as measured on one core."""
+def _parts(circuit: cirq.AbstractCircuit, *, noisy: bool) -> list[_Part]:
     parts = []
-    for columns, operations in independent_parts(with_noise(circuit, noise_model)):
-        exact, width, size = density.contract(operations), _width(operations), len(operations)
-        options = []
-        if exact.peak <= density.MAX_STATE:
-            options.append(
-                _Part(columns, exact, 2e-9 * exact.work + 3e-7 * size, 5e-8, 12 * exact.peak)
-            )
-        if width <= (MAX_NOISY_QUBITS if noise_model else MAX_QUBITS):
-            evolution = len(exact.blocks) * 2**width * 3e-10
-            row, shot = (0.0, evolution + 4e-7 * size) if noise_model else (evolution, 5e-6)
-            options.append(_Part(columns, cirq.Circuit(), row + 2e-4 * size, shot, 8 * 2**width))
-        best = min(options, key=lambda part: part.seconds(shots))
-        if best.method is not exact:  # Only now, since a noisy circuit is slow to build.
-            best = replace(best, method=cirq.Circuit(operations[:-1], cirq.Moment(operations[-1])))
-        parts.append(best)
+    for columns, own in independent_parts(circuit):
+        orders = contractions(own.all_operations())
+        narrowest = min(orders, key=lambda order: max(order.live))
+        parts.append(_Part(columns, orders[0], narrowest, noisy, len(own.all_qubits())))
     return parts

@@ -6,15 +6,17 @@ from functools import lru_cache
 import cirq
 import numpy as np
 import sympy
+from numpy.typing import NDArray
 
 from qrbm_compile.ir.arrays import Floats
 
 Columns = Mapping[str, Floats]  # Each symbol's value in every row of a sweep, or one for all rows.
 
 _PAULIS = np.array([cirq.unitary(gate) for gate in (cirq.I, cirq.X, cirq.Y, cirq.Z)])
-_BASES = {  # A flattened Pauli product per row, of unit length.
-    2: _PAULIS.reshape(4, 4) / np.sqrt(2),
-    4: np.array([np.kron(a, b) for a in _PAULIS for b in _PAULIS]).reshape(16, 16) / 2,
+_PRODUCTS = {  # Of Paulis on no, one and two qubits, by their number.
+    1: np.ones((1, 1, 1)),
+    4: _PAULIS,
+    16: np.array([np.kron(a, b) for a in _PAULIS for b in _PAULIS]),
 }
 
 
@@ -32,7 +34,8 @@ def _of_hashable(gate: cirq.Gate, width: int) -> Floats:
 
 def _of_kraus(gate: cirq.Gate) -> Floats:
     kraus = np.array(cirq.kraus(gate))
-    basis = _BASES[kraus.shape[-1]]
+    size = kraus.shape[-1]
+    basis = _PRODUCTS[size**2].reshape(size**2, -1) / np.sqrt(size)
     superoperator = np.einsum("kab,kcd->acbd", kraus, kraus.conj()).reshape(basis.shape)
     return np.ascontiguousarray((basis.conj() @ superoperator @ basis.T).real)
 
@@ -43,20 +46,22 @@ def of_sweep(gate: cirq.Gate, columns: Columns) -> Floats:
         exponents = gate.x_exponent, gate.z_exponent, gate.axis_phase_exponent
         if all(isinstance(exponent, sympy.Symbol) for exponent in exponents):
             x, z, axis = (np.pi * columns[exponent.name] for exponent in exponents)  # type: ignore[union-attr]
-            return _turn(z + axis, 1, 2) @ _turn(x, 2, 3) @ _turn(-axis, 1, 2)
+            return _euler(-axis, x, z + axis)
     names = cirq.parameter_names(gate)
     values = np.broadcast_arrays(*(columns[name] for name in names))
     rows = cirq.Zip(*map(cirq.Points, names, np.array(values).tolist()))
     return np.array([of_channel(cirq.resolve_parameters(gate, row)) for row in rows])
 
 
-def _turn(angles: Floats, start: int, end: int) -> Floats:
-    """Rotations of the Bloch sphere that carry the `start` axis towards the `end` axis."""
-    matrices = np.empty((len(angles), 4, 4))
-    matrices[:] = np.eye(4)
-    matrices[:, start, start] = matrices[:, end, end] = np.cos(angles)
-    matrices[:, end, start] = np.sin(angles)
-    matrices[:, start, end] = -matrices[:, end, start]
+def _euler(first: Floats, second: Floats, third: Floats) -> Floats:
+    """Rotations of the Bloch sphere about Z, then about X, then about Z."""
+    (c1, s1), (c2, s2), (c3, s3) = ((np.cos(a), np.sin(a)) for a in (first, second, third))
+    matrices = np.zeros((max(len(first), len(second), len(third)), 4, 4))
+    m = matrices.transpose(1, 2, 0)
+    m[0, 0] = 1
+    m[1, 1], m[1, 2], m[1, 3] = c3 * c1 - s3 * c2 * s1, -c3 * s1 - s3 * c2 * c1, s3 * s2
+    m[2, 1], m[2, 2], m[2, 3] = s3 * c1 + c3 * c2 * s1, c3 * c2 * c1 - s3 * s1, -c3 * s2
+    m[3, 1], m[3, 2], m[3, 3] = s2 * s1, s2 * c1, c2
     return matrices
 
 
@@ -64,3 +69,17 @@ def side_by_side(first: Floats, second: Floats) -> Floats:
     """The Kronecker product of two matrices, or row by row of stacks of them."""
     product = first[..., :, None, :, None] * second[..., None, :, None, :]
     return product.reshape(*product.shape[:-4], first.shape[-2] * second.shape[-2], -1)
+
+
+def kraus_operators(tensor: Floats) -> NDArray[np.complex64]:
+    """The Kraus operators of a map from some qubits to others, as (operators, outputs, inputs).
+
+    `tensor` has shape (4**outputs, 4**inputs), and need not keep the trace.
+    """
+    made, read = (_PRODUCTS[size] for size in tensor.shape)
+    height, width = made.shape[-1], read.shape[-1]
+    choi = np.einsum("pq,pab,qji->aibj", tensor, made / height, read, optimize=True)
+    weights, vectors = np.linalg.eigh(choi.reshape(height * width, -1))
+    kept = weights > 1e-10
+    operators = (vectors[:, kept] * np.sqrt(weights[kept])).T
+    return np.asarray(operators.reshape(-1, height, width), dtype=np.complex64)
