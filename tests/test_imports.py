@@ -67,6 +67,7 @@ def test_no_module_imports_itself_through_others():
     [
         ("import qrbm_compile.cli", ["cirq", "numpy"]),
         ("from qrbm_compile import Network, load", ["cirq", "numba", "sklearn"]),
+        ("from qrbm_compile import Result, load_result", ["cirq"]),
         ("from qrbm_compile import QRBMClassifier, read_data, train", ["cirq"]),
         ("import qrbm_compile.runtime.running", ["qiskit"]),
     ],

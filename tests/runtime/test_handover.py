@@ -5,7 +5,7 @@ import pytest
 import qrbm_compile as qrbm
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.program import compile
-from qrbm_compile.runtime import estimate, next_jobs, run
+from qrbm_compile.runtime import estimate, handover, next_jobs, run
 from tests.runtime.conftest import inputs, rotation
 
 
@@ -63,3 +63,72 @@ def test_results_out_of_order_are_refused():
         qrbm.estimate(program, X, by_row)
     found = qrbm.estimate(program, X, by_row, order="rows").probabilities
     assert found == pytest.approx(layer.probabilities(X), abs=0.03)
+
+
+def sweeps(jobs, sampler):
+    return [
+        result for job in jobs for result in sampler.run_sweep(job.circuit, job.sweep, job.shots)
+    ]
+
+
+@pytest.fixture(scope="module")
+def framed():
+    network = qrbm.Network([rotation(4, 2), rotation(2, 1, seed=1, spread=2)], joint=False)
+    program = compile(network)
+    assert program.groups[0].frames == 4
+    return program
+
+
+@pytest.mark.parametrize(("shots", "mitigation"), [(1, "none"), (3, "none"), (30, "readout")])
+def test_frames_and_split_jobs_are_read_back(framed, shots, mitigation):
+    X, sampler, results = inputs(2, 4), cirq.Simulator(seed=1), []
+    options = {"mitigation": mitigation, "limits": qrbm.runtime.JobLimits(row_shots=5)}
+    while jobs := next_jobs(framed, X, results, shots=shots, **options):
+        results += sweeps(jobs[:1], sampler)
+    result = estimate(framed, X, results, **options)
+    assert result.samples().shape == (2, shots, 1)
+    ones = sum(found.records["units"].sum() for found in results)
+    assert ones == result.samples(0).sum() + result.samples(1).sum()
+
+
+@pytest.mark.parametrize("frames", [False, True])
+def test_exported_layers_had_exact_inputs_and_inherit_no_error(framed, frames):
+    X, sampler, swept = inputs(2, 4), cirq.Simulator(seed=0), []
+    for layer, exact in framed.exact_inputs(X):
+        for tile in layer.tiles():
+            shares = tile.frames if frames else 1
+            for frame in range(shares):
+                sweep = tile.sweep(exact, frame=frame)
+                swept += sampler.run_sweep(tile.circuit(), sweep, 400 // shares)
+    bare = [cirq.ResultDict(records=result.records) for result in swept]
+    told = {"exact_inputs": True} if frames else {}
+    for result in (estimate(framed, X, swept), estimate(framed, X, bare, order="jobs", **told)):
+        share = (400 * result.raw + 2) / 404
+        assert result.stderr == pytest.approx(np.sqrt(share * (1 - share) / 404))
+        np.testing.assert_array_equal(result.probabilities, result.samples().mean(axis=1))
+    assert (
+        estimate(framed, X, bare, order="jobs", exact_inputs=False).stderr > result.stderr
+    ).all()
+
+
+def test_a_later_layers_results_are_checked_against_their_values(two_layers):
+    X, sampler = inputs(3, 5), cirq.Simulator(seed=0)
+    first = sweeps(next_jobs(two_layers, X, shots=200), sampler)
+    second = sweeps(next_jobs(two_layers, X, first, shots=200), sampler)
+    for wrong in (second[::-1], second[1:2]):
+        with pytest.raises(QRBMError, match="out of order"):
+            next_jobs(two_layers, X, first + wrong, shots=200)
+    with pytest.raises(QRBMError, match="out of order"):
+        estimate(two_layers, X, first + second[::-1])
+
+
+def test_a_round_reads_no_more_layers_in_a_deeper_network(monkeypatch):
+    program = compile(qrbm.Network([rotation(1, 1, seed) for seed in range(8)]), "ideal")
+    X, sampler, results, read = inputs(2, 1), cirq.Simulator(seed=0), [], []
+    original = handover.read_layer
+    monkeypatch.setattr(handover, "read_layer", lambda *a: read.append(a) or original(*a))
+    while jobs := next_jobs(program, X, results, shots=50):
+        results += sweeps(jobs, sampler)
+    assert len(read) <= 2 * 8
+    expected = run(program, X, cirq.Simulator(seed=0), 50)
+    np.testing.assert_array_equal(estimate(program, X, results).stderr, expected.stderr)

@@ -160,3 +160,44 @@ def test_mistakes_are_named(two_layers, options, cause):
 def test_a_boltzmann_machine_is_sent_to_sample():
     with pytest.raises(QRBMError, match="Sample it"):
         run(compile(BoltzmannMachine([[1]], [0], [0])), [0.5])
+
+
+@pytest.mark.parametrize("form", [np.ndarray.tolist, lambda bits: bits.astype(float)])
+def test_a_function_may_yield_lists_or_numbers(form):
+    bits = np.array([[[0], [1], [1], [1]]])
+    result = run(compile(rotation(1, 1)), [0.5], lambda jobs: [form(bits) for _ in jobs], 4)
+    assert result.probabilities == 0.75
+
+
+@pytest.mark.parametrize(
+    ("answers", "cause"),
+    [
+        ([[[[1], [-1]]]], "0 or 1.*-1"),
+        ([[[[1], [0.5]]]], "0 or 1.*0.5"),
+        ([[[[1], [np.nan]]]], "0 or 1.*nan"),
+        ([[[["1"], ["0"]]]], "0 or 1.*'1'"),
+        ([[[[1], [0, 1]]]], "unequal length"),
+        ([{"0": 1, "1": 1}], "are a dict"),
+        ([[[[1], [0]]]] * 2, "more results"),
+        (None, "must yield"),
+    ],
+)
+def test_a_function_that_yields_no_bits_is_refused(answers, cause):
+    with pytest.raises(QRBMError, match=cause):
+        run(compile(rotation(1, 1)), [0.5], lambda jobs: answers, 2)
+
+
+@pytest.mark.parametrize("max_qubits", [None, 3])
+@pytest.mark.parametrize("reads", [[], [2], [2, 900, 1500]])
+def test_only_units_in_use_are_run(reads, max_qubits):
+    first, last, X = rotation(4, 1800), rotation(1800, 2), inputs(5, 4)
+    mask = np.zeros((1800, 2), dtype=bool)
+    mask[reads, 0] = mask[reads[:1], 1] = True
+    network = Network([first, RotationLayer(last.weights, last.bias, mask)], joint=False)
+    result = run(compile(network, max_qubits=max_qubits), X)
+    hidden = result.layers[0]
+    assert np.flatnonzero(~np.isnan(hidden.probabilities).any(axis=0)).tolist() == reads
+    assert (hidden.raw.shape, hidden.packed.shape[2]) == ((5, 1800), len(reads))
+    assert np.flatnonzero(result.samples(0).any(axis=(0, 1))).tolist() == reads
+    assert (abs(result.probabilities - network.probabilities(X)) < 4 * result.stderr).all()
+    assert not result.joint
