@@ -44,14 +44,14 @@ def test_a_dry_run_prices_exactly_the_jobs_that_are_sent(server):
 
 
 @pytest.mark.parametrize(
-    ("layer", "rows", "shots"),
-    [(random_rotation(2, 1), 5, 400_000), (random_rotation(64, 4), 80, 8)],
-    ids=["too many shots", "too long"],
+    ("shape", "joint", "rows", "shots"),
+    [((2, 1), True, 5, 400_000), ((64, 4), True, 80, 8), ((64, 4), False, 12, 8)],
+    ids=["too many shots", "too long", "too long in frames"],
 )
-def test_jobs_keep_within_googles_limits(server, layer, rows, shots):
+def test_jobs_keep_within_googles_limits(server, shape, joint, rows, shots):
     server.snapshot, server.sample = "willow", zeros
-    inputs = np.random.default_rng(0).random((rows, layer.shape[0]))
-    run = prepare(Network([layer]), inputs, shots=shots, limits=None)
+    inputs = np.random.default_rng(0).random((rows, shape[0]))
+    run = prepare(Network([random_rotation(*shape)], joint), inputs, shots=shots, limits=None)
     assert run.cost.shots > server.max_shots or run.cost.seconds > server.max_seconds
     run.submit()
     assert_sent_as_priced(run.cost, server)
