@@ -22,7 +22,7 @@ from qrbm_compile.passes.stages import STAGES, Stage
 from qrbm_compile.passes.tolerance import moment_error
 from qrbm_compile.support.words import counted, percent
 from qrbm_compile.target import Target
-from qrbm_compile.target.engine_limits import MAX_CIRCUIT_NS
+from qrbm_compile.target.job_limits import MAX_CIRCUIT_NS
 
 NO_SIGNAL = 0.05
 

@@ -8,6 +8,7 @@ import cirq
 
 from qrbm_compile.errors import QRBMError
 
+MAX_CIRCUIT_NS = 40_000  # On Quantum Engine, "roughly". Its client does not check this.
 MAX_BITS = 2**26  # Measured in one job, which is held unpacked.
 _LINEAR_FROM = 5  # From this many rows on, each adds the same time in Google's formula.
 

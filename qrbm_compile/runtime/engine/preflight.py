@@ -13,8 +13,7 @@ from qrbm_compile.runtime.planning import Mitigation, Plan, plan
 from qrbm_compile.runtime.record.folder import RunFolder
 from qrbm_compile.runtime.record.steps import sweeps
 from qrbm_compile.target import Target
-from qrbm_compile.target.engine_limits import MAX_CIRCUIT_NS
-from qrbm_compile.target.job_limits import JobLimits, job_seconds
+from qrbm_compile.target.job_limits import MAX_CIRCUIT_NS, JobLimits, job_seconds
 
 
 @dataclass(frozen=True)
