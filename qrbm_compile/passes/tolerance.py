@@ -25,8 +25,7 @@ from qrbm_compile.target import Target
 Tolerance = float | Literal["auto"]
 
 GROWTH = 1.1  # In the number of terms, from one candidate to the next.
-DRAFT_BEAM = 8  # For routing every candidate. The finalists get the whole search.
-FINALISTS = 3
+FINALISTS = 3  # Only these get the full search for a route.
 
 
 class Flips(NamedTuple):
@@ -43,7 +42,7 @@ def finalists(machine: BoltzmannMachine, chip: Chip) -> list[Draws]:
         return [truncations.longest()]
     errors, count = dict[Draws, float](), 0
     while draws := truncations.keeping(count):
-        draft = route(Pattern.of(draws.logical(), None), chip, DRAFT_BEAM)
+        draft = route(Pattern.of(draws.logical(), None), chip, draft=True)
         flips = _flips(draft, chip.target)
         errors[draws] = _error(machine, draws, flips)
         # Once noise alone errs more than the best circuit, longer ones can only lose.

@@ -145,11 +145,12 @@ class Ladder(_Walks):
 
     def logical(self) -> Template:
         n, m = self.shape
-        gates = [x(i + 1, i) for i in range(self._constant - 1)]
-        gates += [x(i, i + 1) for i in range(self._constant, n - 1)]
-        gates += map(h, range(n, n + m))
-        for i, j in self._weights():
-            gates += ry(n + j, slot=n + i * m + j), x(i, n + j)
+        gates, chained = list(map(h, range(n, n + m))), self.structure.chained
+        for i in range(n):
+            if i in chained:
+                gates.append(x(i + 1, i) if i < self._constant else x(i, i + 1))
+            for j in range(m):
+                gates += ry(n + j, slot=n + i * m + j), x(i, n + j)
         return self._template(gates + [ry(n + j, slot=n + n * m + j) for j in range(m)])
 
     def logical_angles(self, piece: RotationLayer) -> Angles:

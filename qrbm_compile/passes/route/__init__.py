@@ -6,22 +6,22 @@ from qrbm_compile.passes.route.direct import direct
 from qrbm_compile.passes.route.ladder import ladder
 from qrbm_compile.passes.route.moves import Route
 from qrbm_compile.passes.route.pattern import Pattern
-from qrbm_compile.passes.route.search import BEAM, search
+from qrbm_compile.passes.route.search import search
 
 # Each knows one structure and returns None for others. The first that answers is used.
 ROUTERS = direct, comb, ladder
-MAX_SEARCHED = 1000  # Meetings, where a router has answered. Beyond, the search is no better.
+MAX_SEARCHED = 3000  # Meetings, where a router has answered. Beyond, the search takes too long.
 
 
-def route(pattern: Pattern, chip: Chip, beam: int = BEAM) -> Route:
+def route(pattern: Pattern, chip: Chip, *, draft: bool = False) -> Route:
     """Use a router that knows the structure. The slower search competes where that swaps often."""
     if pattern.wires <= len(chip.healthy.pieces[0]):
         chip = chip.healthy
     built = construct(pattern, chip)
     if built is None:
-        return search(pattern, chip, beam)
+        return search(pattern, chip, draft=draft)
     if len(pattern.meetings) < min(4 * built.swaps, MAX_SEARCHED):
-        rivals = built, search(pattern, chip, beam)
+        rivals = built, search(pattern, chip, draft=draft)
         return min(rivals, key=lambda found: found.price(chip, pattern.measured))
     return built
 

@@ -1,115 +1,171 @@
-"""A route for any pattern, by beam search over the meetings in order.
+"""A route for any pattern, by beam search over its meetings in order.
 
-Each meeting is a touch or a pass, after the swaps that bring its wires together. A wire is placed
-only when it is first needed, on any free qubit nearby, so the circuit grows across the chip.
+Each meeting is a touch or a pass, after the swaps that bring its wires together. States are ranked
+by their price so far, and by how far apart they leave the wires of the next meetings.
+
+The first sweep places a wire only when it is needed, on the nearest free qubits, so the circuit
+grows across the chip. On a nearly full tree that fills dead ends in a bad order, so a second try
+lays the wires out in depth-first order. As in SABRE routing, each try then sweeps backwards and
+forwards again, from where the last sweep left the wires.
 """
 
-from collections.abc import Iterator
-from heapq import nsmallest
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
+import networkx as nx
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import shortest_path
+
+from qrbm_compile.ir.arrays import Indices
 from qrbm_compile.passes.chip import Chip
 from qrbm_compile.passes.route.moves import Move, Route, swap, tidy
 from qrbm_compile.passes.route.pattern import Pattern
 
-EFFORT = 40_000  # States kept, over all the meetings.
-BEAM = 400  # And at most this many after any one.
+EFFORT = 40_000  # States kept in one sweep, over all the meetings.
+BEAM, DRAFT_BEAM = 200, 16  # And at most this many after any one.
+MAX_REFINED = 1000  # Meetings. A longer pattern gets one sweep, like a draft.
+LOOKAHEAD = 1.5 * 0.75 ** np.arange(12)  # Gates for each qubit between the wires of later meetings.
+
+Meetings = Sequence[tuple[int, ...]]
 
 
-class _State(NamedTuple):
-    price: float
-    where: tuple[int, ...]  # The qubit of each wire, or −1.
-    taken: frozenset[int]
-    before: "_State | None"
-    moves: tuple[Move, ...]
+def search(pattern: Pattern, chip: Chip, *, draft: bool = False) -> Route:
+    meetings, starts = pattern.meetings, chip.starts(pattern.wires)
+    by_first_use = list(dict.fromkeys(chain(*meetings, range(pattern.wires))))
+    width = min(DRAFT_BEAM if draft else BEAM, max(4, EFFORT // max(1, len(meetings))))
+    searcher = _Searcher(chip, width, len(pattern.measured) / pattern.wires)
+
+    one_placed = np.full((len(starts), pattern.wires), chip.size)
+    one_placed[:, by_first_use[0]] = starts
+    sweeps = searcher.back_and_forth(meetings, one_placed)
+    first = next(sweeps)
+    if draft or len(meetings) > MAX_REFINED:
+        return first
+    graph = nx.Graph({qubit: chip.neighbours[qubit] for qubit in first.placement})
+    graph.remove_nodes_from(set(graph) - set(first.placement))
+    depth_first = np.array([list(nx.dfs_postorder_nodes(graph, root)) for root in graph])
+    again = searcher.back_and_forth(meetings, depth_first[:, np.argsort(by_first_use)])
+    return min(first, *sweeps, *again, key=lambda found: found.price(chip, pattern.measured))
 
 
-def search(pattern: Pattern, chip: Chip, beam: int = BEAM) -> Route:
-    beam = min(beam, max(4, EFFORT // max(1, len(pattern.meetings))))
-    last_use = {wire: step for step, pair in enumerate(pattern.meetings) for wire in pair}
-    price, cost = chip.price.item, chip.target.native_gate.costs
+class _Step(NamedTuple):
+    """How each state came about: two wires met on one coupler of the path between them."""
 
-    # It is not yet known where the units will end, so each qubit bears a share of their readout.
-    readout = (chip.readout * len(pattern.measured) / pattern.wires).tolist()
-    first = pattern.meetings[0][0] if pattern.meetings else 0
-    empty = _State(0, (-1,) * pattern.wires, frozenset(), None, ())
-    states = [_put(empty, first, qubit, readout) for qubit in chip.starts(pattern.wires)]
-    live: set[int] = set()  # Of the finished wires, only the room that they take up matters.
-    for step, (one, other) in enumerate(pattern.meetings):
-        live = {wire for wire in live | {one, other} if last_use[wire] > step}
-        best: dict[object, _State] = {}
-        for state in states:
-            for placed in _placements(chip, state, one, other, readout):
-                for near, swaps in _approaches(chip, placed, one, other):
-                    a, b = near[one], near[other]
-                    spent = placed.price + cost.swap * sum(price(s.a, s.b) for s in swaps)
-                    for gates, where in (cost.touch, near), (cost.passing, _swapped(near, a, b)):
-                        total = spent + gates * price(a, b)
-                        key = placed.taken, *(where[wire] for wire in live)
-                        if key not in best or total < best[key].price:
-                            moves = *swaps, Move(a, b, True, where is not near)
-                            best[key] = _State(total, where, placed.taken, placed, moves)
-        states = nsmallest(beam, best.values(), key=lambda state: state.price)
+    parent: Indices
+    path: Indices
+    coupler: Indices
+    passes: Indices
 
-    state = states[0]
-    for wire in range(pattern.wires):
-        if state.where[wire] < 0:
-            state = _put(state, wire, _free_near(chip, state, max(state.taken))[0], readout)
-    return _retrace(chip, state)
+    def moves(self, state: int) -> list[Move]:
+        path, at = list(dict.fromkeys(self.path[state].tolist())), self.coupler[state]
+        swaps = list(map(swap, path, path[1:]))
+        meeting = Move(path[at], path[at + 1], True, bool(self.passes[state]))
+        return [*swaps[:at], *swaps[:at:-1], meeting]
 
 
-def _put(state: _State, wire: int, qubit: int, readout: list[float]) -> _State:
-    where = (*state.where[:wire], qubit, *state.where[wire + 1 :])
-    return _State(state.price + readout[qubit], where, state.taken | {qubit}, state, ())
+class _Searcher:
+    """A beam is an array `where` of each wire's qubit in each state, or `chip.size` if unplaced."""
+
+    def __init__(self, chip: Chip, width: int, measured_share: float) -> None:
+        self._chip, self._width = chip, width
+        self._readout = np.append(measured_share * chip.readout, 0)  # For any wire on a qubit.
+        self._coupled = csr_array(chip.price > 0, dtype=np.float32)
+        self._between = np.pad(shortest_path(self._coupled, unweighted=True) - 1, (0, 1))
+
+    def back_and_forth(self, meetings: Meetings, where: Indices) -> Iterator[Route]:
+        """The best route of each of three sweeps. Moves in reverse order undo themselves."""
+        for direction in 1, -1, 1:
+            where, moves = self._sweep(meetings[::direction], where)
+            found = Route(where[0].tolist(), moves[::-1])
+            placement = found.ends(range(where.shape[1])) if direction > 0 else found.placement
+            yield tidy(self._chip, placement, moves[::direction])
+
+    def _sweep(self, meetings: Meetings, where: Indices) -> tuple[Indices, list[Move]]:
+        """The final states with the best first, and the moves that lead to that one."""
+        chip, costs = self._chip, self._chip.target.native_gate.costs
+        last_use = {wire: number for number, pair in enumerate(meetings) for wire in pair}
+        random = np.random.default_rng(0)
+        qubit_hash, wire_hash = (random.integers(2**62, size=chip.size + 1) for _ in range(2))
+        spent, steps, pairs = np.zeros(len(where)), [], np.array(meetings)
+        for number, pair in enumerate(meetings):
+            one, other = sorted(pair, key=lambda wire: where[0, wire] == chip.size)
+            origin = np.arange(len(where))
+            if where[0, one] == chip.size:
+                origin, where = self._place(where, one, beside=meetings[number - 1][0])
+            parent, path = self._paths(where, one, other)
+
+            # The two may meet on any coupler of their path, and either touch or pass there.
+            prices = chip.price[path[:, :-1], path[:, 1:]]
+            way, coupler = np.nonzero(prices)
+            parent, path, price = parent[way], path[way], prices[way, coupler]
+            spent = spent[origin[parent]] + costs.swap * (prices.sum(axis=1)[way] - price)
+            spent = np.concatenate([spent + costs.touch * price, spent + costs.passing * price])
+            where = np.tile(_make_way(where[parent], path, coupler), (2, 1))
+            a, b = path[np.arange(len(path)), [coupler, coupler + 1]]
+            where[:, other], where[:, one] = np.concatenate([a, b]), np.concatenate([b, a])
+
+            later = pairs[number + 1 : number + 1 + len(LOOKAHEAD)]
+            apart = self._between[where[:, later[:, 0]], where[:, later[:, 1]]]
+            to_come = apart @ LOOKAHEAD[: len(later)] + self._readout[where].sum(axis=1)
+            ranked = (spent + to_come).argsort(kind="stable")
+            # Of the finished wires, only the room that they take up tells states apart.
+            wire_hash[[wire for wire in pair if last_use[wire] == number]] = 1
+            hashes = qubit_hash[where[ranked[: 3 * self._width]]] @ wire_hash[: where.shape[1]]
+            kept = ranked[np.sort(np.unique(hashes, return_index=True)[1])[: self._width]]
+            passes, chosen = np.divmod(kept, len(path))
+            steps.append(_Step(origin[parent[chosen]], path[chosen], coupler[chosen], passes))
+            where, spent = where[kept], spent[kept]
+
+        for wire in np.flatnonzero(where[0] == chip.size).tolist():  # It meets no other.
+            _, where = self._place(where[:1], wire, beside=int(where[0].argmin()))
+        state, backwards = 0, list[Move]()
+        for step in reversed(steps):
+            backwards += reversed(step.moves(state))
+            state = step.parent[state]
+        return where, backwards[::-1]
+
+    def _place(self, where: Indices, wire: int, *, beside: int) -> tuple[Indices, Indices]:
+        """Each state's successors, and which state each comes from."""
+        parent, path = self._paths(where, beside, wire)
+        where = where[parent]
+        where[:, wire] = path[:, 0]
+        return parent, where
+
+    def _paths(self, where: Indices, end: int, start: int) -> tuple[Indices, Indices]:
+        """Shortest paths between two wires over taken qubits, and the state that each belongs to.
+
+        If `start` is unplaced, there is one from each of the nearest free qubits. All states are
+        searched breadth first at once, and a short path is padded with its end.
+        """
+        size, states = self._chip.size, np.arange(len(where))
+        taken, goal = np.zeros((2, size + 1, len(where)), bool)
+        taken[where.T, states] = goal[where[:, start], states] = True
+        taken, goal = taken[:-1], ~taken[:-1] if goal[-1, 0] else goal[:-1]
+        distance = np.full(taken.shape, size, np.int16)
+        distance[where[:, end], states] = 0
+        front, depth = distance == 0, 0
+        while front.any():
+            depth += 1
+            front = (self._coupled @ front.astype(np.float32) > 0) & (distance == size)
+            distance[front] = depth
+            front &= taken & ~(front & goal).any(axis=0)
+
+        qubit, state = np.nonzero(goal & (distance < size))
+        distance[~taken] = size
+        path = [qubit]
+        for _ in range(depth):
+            prices = self._chip.price[path[-1]]
+            nearer = np.where(prices, distance.T[state] + prices / 1e3, np.inf).argmin(axis=1)
+            path.append(np.where(path[-1] == where[state, end], path[-1], nearer))
+        return state, np.transpose(path)
 
 
-def _free_near(chip: Chip, state: _State, qubit: int) -> list[int]:
-    near = [q for q in chip.neighbours[qubit] if q not in state.taken]
-    return near[:4] or chip.way(qubit, set(range(chip.size)) - state.taken, state.taken)[-1:]
-
-
-def _placements(
-    chip: Chip, state: _State, one: int, other: int, readout: list[float]
-) -> Iterator[_State]:
-    if min(state.where[one], state.where[other]) >= 0:
-        yield state
-        return
-    new, partner = (one, other) if state.where[one] < 0 else (other, one)
-    anchor = state.where[partner] if state.where[partner] >= 0 else max(state.taken)
-    for qubit in _free_near(chip, state, anchor):
-        yield from _placements(chip, _put(state, new, qubit, readout), one, other, readout)
-
-
-def _approaches(
-    chip: Chip, state: _State, one: int, other: int
-) -> Iterator[tuple[tuple[int, ...], list[Move]]]:
-    """Ways to make two wires neighbours: either walks to the other."""
-    a, b = state.where[one], state.where[other]
-    if b in chip.neighbours[a]:
-        yield state.where, []
-        return
-    way = chip.way(a, [b], state.taken)
-    for walk in way[:-1], way[:0:-1]:
-        where = state.where
-        for here, there in pairwise(walk):
-            where = _swapped(where, here, there)
-        yield where, list(map(swap, walk, walk[1:]))
-
-
-def _swapped(where: tuple[int, ...], a: int, b: int) -> tuple[int, ...]:
-    swapped = list(where)
-    swapped[where.index(a)], swapped[where.index(b)] = b, a
-    return tuple(swapped)
-
-
-def _retrace(chip: Chip, last: _State) -> Route:
-    backwards: list[Move] = []
-    state: _State | None = last
-    while state:
-        backwards += reversed(state.moves)
-        state = state.before
-    where = last.where
-    for move in backwards:
-        where = _swapped(where, move.a, move.b) if move.swaps else where
-    return tidy(chip, list(where), reversed(backwards))
+def _make_way(before: Indices, path: Indices, coupler: Indices) -> Indices:
+    """The wires inside each path step towards its ends, away from the coupler."""
+    where = before
+    for k in range(1, path.shape[1] - 1):
+        moved = np.where(k <= coupler, path[:, k - 1], path[:, k + 1])
+        where = np.where(before == path[:, k, None], moved[:, None], where)
+    return where
