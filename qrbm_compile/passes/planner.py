@@ -57,18 +57,22 @@ class Planner:
         parts = _parts(kind, len(inputs), most_inputs)
         return [
             (
-                self._least_moment_error(source)
-                if tolerance == "auto"
-                else self._stages(kind.dense(source, rows.length, columns.length, tolerance)),
+                self._tile(source, rows.length, columns.length, tolerance),
                 grid(columns.of(units)[:, None], inputs, rows, parts),
             )
             for rows in shares(len(inputs), most_inputs)
             for columns in shares(len(units), most_units)
         ]
 
-    def _least_moment_error(self, machine: Any) -> Stages:
-        compiled = map(self._stages, finalists(machine, self._chip))
-        return min(compiled, key=lambda stages: moment_error(machine, stages))
+    def _tile(self, source: Any, n: int, m: int, tolerance: Tolerance) -> Stages:
+        if tolerance == "auto":
+            compiled = map(self._stages, finalists(source, self._chip))
+            return min(compiled, key=lambda stages: moment_error(source, stages))
+        kind, target = KINDS[source.kind], self._chip.target
+        usual = self._stages(kind.dense(source, n, m, tolerance))
+        cramped = usual.copies[0].route.swaps and len(target.couplers) < len(target.qubits)
+        rivals = map(self._stages, kind.for_trees(n, m) if cramped else [])
+        return min([usual, *rivals], key=lambda stages: stages.native.entanglers)
 
     def _masked(self, source: Any, units: Indices) -> Layout:
         """The fewest gates, among circuits that hold all the units if any does."""

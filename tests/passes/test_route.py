@@ -142,8 +142,26 @@ def test_other_graphs_when_full(name):
     assert measured_distribution(circuit) == pytest.approx(exact_distribution(machine), abs=1e-9)
 
 
-def test_a_star_is_searched_not_bridged():
-    assert routed_gates(random_rotation(8, 4), qrbm.Target.from_graph(nx.star_graph(15))) < 80
+@pytest.mark.parametrize(
+    ("graph", "n", "m", "qiskits"),
+    [
+        (nx.star_graph(11), 8, 4, 76),
+        (nx.balanced_tree(2, 3), 8, 4, 109),
+        (nx.balanced_tree(2, 3), 13, 2, 79),
+        (nx.balanced_tree(2, 4), 26, 4, 446),
+        (nx.balanced_tree(3, 2), 12, 1, 34),
+    ],
+)
+def test_trees_take_no_more_gates_than_qiskit_at_level_3(graph, n, m, qiskits):
+    assert check_rotation(n, m, qrbm.Target.from_graph(graph)) <= qiskits
+
+
+@settings(max_examples=15)
+@given(st.integers(3, 14), st.integers(0, 2), seeds, st.data())
+def test_random_trees(qubits, spare, seed, data):
+    target = qrbm.Target.from_graph(nx.random_labeled_tree(qubits + spare, seed=seed))
+    m = data.draw(st.integers(1, qubits - 1))
+    check_rotation(qubits - m, m, target, seed)
 
 
 @pytest.mark.parametrize("n", [1, 2, 3, 17, 32, 80])

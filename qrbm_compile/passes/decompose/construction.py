@@ -112,6 +112,10 @@ class Kind(ABC):
     def dense(self, source: Any, n: int, m: int, tolerance: float) -> Construction:
         """The joint circuit for a tile of n inputs and m units."""
 
+    def for_trees(self, n: int, m: int) -> list[Construction]:
+        """Other joint circuits, worth trying on a tree where `dense` needs bare swaps."""
+        return []
+
     def masked(self, mask: Mask) -> list[Construction]:
         """The joint circuits worth trying for these weights."""
         return []

@@ -59,6 +59,10 @@ class Rotation(Kind):
     def dense(self, source: RotationLayer, n: int, m: int, tolerance: float) -> Construction:
         return Ladder(n, m)
 
+    def for_trees(self, n: int, m: int) -> list[Construction]:
+        # A comb needs no CNOTs between visibles, which on a tree are often far apart.
+        return [Comb((tuple(range(n)),) * m)] if m <= 2 else []
+
     def masked(self, mask: Mask) -> list[Construction]:
         sparse = mask.sum() <= min(mask.size / 2, _MOST_SEARCHED_WEIGHTS)
         return [Ladder(*mask.shape), *[Comb(reads_of(mask))] * int(sparse)]
@@ -197,11 +201,13 @@ class Comb(_Walks):
         n = self.shape[0]
         wire_of = {i: wire for wire, i in enumerate(self.carried)}
         gates: list[Gate] = []
-        slots = count(n)
+        slots, steps = count(n), []
         for j, own in enumerate(self.reads, start=n):
             gates += h(j), ry(j, slot=next(slots))
-            for here, there in pairwise(_stops(own)):
-                gates += x(wire_of[max(here, there)], j), ry(j, slot=next(slots))
+            steps += [(wire_of[max(step)], j, next(slots)) for step in pairwise(_stops(own))]
+        # Each unit follows the one before it by two visibles, which routes best.
+        for i, j, slot in sorted(steps, key=lambda step: step[0] + 2 * step[1]):
+            gates += x(i, j), ry(j, slot=slot)
         return self._template(gates)
 
     def logical_angles(self, piece: RotationLayer) -> Angles:
