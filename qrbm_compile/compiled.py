@@ -15,8 +15,9 @@ from qrbm_compile.ir import BoltzmannMachine, Layer, Network, check_inputs
 from qrbm_compile.ir.arrays import Floats, Indices, check_count
 from qrbm_compile.passes import bind
 from qrbm_compile.passes.decompose import KINDS, Angles, Kind
-from qrbm_compile.passes.stages import Stage, Stages
+from qrbm_compile.passes.stages import Stages
 from qrbm_compile.passes.tile import TileGrid
+from qrbm_compile.support.choices import Stage
 from qrbm_compile.target import Target
 
 Source = Layer | BoltzmannMachine
@@ -238,7 +239,7 @@ class CompiledNetwork:
     network: Network | BoltzmannMachine
     target: Target
     layers: tuple[CompiledLayer, ...]
-    options: dict[str, Any]  # max_qubits, tolerance and joint.
+    options: dict[str, Any]  # Those of `compile`, as JSON values.
 
     @property
     def joint(self) -> bool:

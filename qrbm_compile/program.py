@@ -33,6 +33,7 @@ def compile(
     max_qubits: int | None = None,
     *,
     joint: bool | None = None,
+    twirl: bool | None = None,
     tolerance: Tolerance = 0.0,
     qubits: Iterable[object] | None = None,
     exclude: Iterable[object] | None = None,
@@ -44,6 +45,8 @@ def compile(
         max_qubits: The most qubits in one circuit. Wider layers are split into tiles.
         joint: Whether circuits must give their units' joint distribution. False keeps only each
             unit's own probability, and errs far less. By default, as the network says.
+        twirl: Whether runs share their shots among four Pauli frames, in which coherent errors
+            cancel. Each is a further sweep row. By default, they do where `joint` is False.
         tolerance: The total variation distance that a Boltzmann machine may trade for fewer gates.
             "auto" takes the circuit with the least moment error under the target's noise.
         qubits: The only qubits to use.
@@ -51,15 +54,17 @@ def compile(
     """
     network = bare_network(network)
     joint = network.joint if joint is None else joint
-    _check_options(network, max_qubits, joint, tolerance)
+    twirl = not joint if twirl is None else twirl
+    _check_options(network, max_qubits, joint, twirl, tolerance)
     qubits, exclude = (None if parts is None else listed(parts) for parts in (qubits, exclude))
     chip = Chip(_usable(load_target(target), qubits, exclude))
-    planner, layers = Planner(chip, max_qubits, joint=joint), []
+    planner, layers = Planner(chip, max_qubits, joint=joint, twirl=twirl), []
     for source, units in zip(network.layers, network.units_in_use(), strict=True):
         layout = planner.layout(source, units, tolerance)
         groups = tuple(TileGroup(stages, source, grid) for stages, grid in layout)
         layers.append(CompiledLayer(source, units, groups))
-    options: dict[str, Any] = {"max_qubits": max_qubits, "tolerance": tolerance, "joint": joint}
+    options: dict[str, Any] = {"max_qubits": max_qubits, "tolerance": tolerance}
+    options |= {"joint": bool(joint), "twirl": bool(twirl)}
     for name, parts in ("qubits", qubits), ("exclude", exclude):
         options[name] = sorted(map(str, parts or ()))
     return Program(network, chip.target, tuple(layers), options)
@@ -117,12 +122,17 @@ def _usable(
 
 
 def _check_options(
-    network: Network | BoltzmannMachine, max_qubits: int | None, joint: object, tolerance: object
+    network: Network | BoltzmannMachine,
+    max_qubits: int | None,
+    joint: object,
+    twirl: object,
+    tolerance: object,
 ) -> None:
     if max_qubits is not None:
         check_count(max_qubits, "max_qubits", least=2, most=10**9)
-    if joint not in (True, False):
-        raise QRBMError(f"joint must be True, False or None, not {joint!r}.")
+    for name, flag in ("joint", joint), ("twirl", twirl):
+        if flag not in (True, False):
+            raise QRBMError(f"{name} must be True, False or None, not {flag!r}.")
     automatic = isinstance(tolerance, str) and tolerance == "auto"
     if not (automatic or (isinstance(tolerance, Real) and 0 <= float(tolerance) < 1)):
         raise QRBMError(f"tolerance must be 'auto', or at least 0 and below 1, not {tolerance!r}.")

@@ -1,67 +1,53 @@
 """`qrbm compile`: from a model file to a folder of circuits."""
 
 from collections import Counter
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Context, Option
 
+from qrbm_compile.cli import options
 from qrbm_compile.cli.console import progress_bar, stderr, stdout, warnings_as_notes
-from qrbm_compile.cli.options import (
-    ChannelOption,
-    ClippingOption,
-    ExcludeOption,
-    MaxQubitsOption,
-    ModelArgument,
-    OverwriteOption,
-    QubitsOption,
-    StageName,
-    TargetOption,
-    ToleranceOption,
-)
 from qrbm_compile.errors import QRBMError
+from qrbm_compile.support.choices import FileFormat, Stage
 from qrbm_compile.support.words import counted
 
 
-class FormatName(StrEnum):
-    cirq = "cirq"
-    qasm = "qasm"
-    proto = "proto"
-
-
 def compile(
-    model_file: ModelArgument,
+    context: Context,
+    model_file: options.ModelArgument,
     output: Annotated[Path, Option("--output", "-o", metavar="FOLDER", help="Where to write.")],
-    target: TargetOption = "willow_pink",
+    targets: options.TargetsOption = None,
     data: Annotated[
         Path | None, Option("--input", metavar="DATA", help="Rows to write circuits for.")
     ] = None,
     format: Annotated[
-        FormatName,
+        FileFormat,
         Option(case_sensitive=False, help="Cirq JSON, OpenQASM, or Quantum Engine's protobufs."),
-    ] = FormatName.cirq,
-    stage: Annotated[
-        StageName, Option(case_sensitive=False, help="How far to compile.")
-    ] = StageName.native,
+    ] = "cirq",
+    stage: Annotated[Stage, Option(case_sensitive=False, help="How far to compile.")] = "native",
     sweep: Annotated[
         bool, Option("--sweep", help="Write templates and sweeps, not a file per circuit.")
     ] = False,
+    frames: Annotated[
+        bool, Option("--frames", help="Write every Pauli frame of a circuit, not only the first.")
+    ] = False,
     shots: Annotated[int, Option(min=1, help="The repetitions in a proto sweep.")] = 1000,
-    max_qubits: MaxQubitsOption = None,
-    qubits: QubitsOption = None,
-    exclude: ExcludeOption = None,
-    tolerance: ToleranceOption = 0.0,
-    channel: ChannelOption = None,
-    allow_clipping: ClippingOption = False,
-    overwrite: OverwriteOption = False,
+    max_qubits: options.MaxQubitsOption = None,
+    joint: options.JointOption = None,
+    twirl: options.TwirlOption = None,
+    qubits: options.QubitsOption = None,
+    exclude: options.ExcludeOption = None,
+    tolerance: options.ToleranceOption = 0.0,
+    channel: options.ChannelOption = None,
+    allow_clipping: options.ClippingOption = False,
+    overwrite: options.OverwriteOption = False,
 ) -> None:
     """Write the circuits of MODEL to a folder, with a manifest.
 
     With --input the circuits are ready to run. Without, they are templates with symbols.
     """
     from qrbm_compile import program
-    from qrbm_compile.ir import BoltzmannMachine
     from qrbm_compile.model.file import load
     from qrbm_compile.output.export import check_folder, export
     from qrbm_compile.output.manifest import NAME
@@ -71,27 +57,22 @@ def compile(
     if data is not None:
         from qrbm_compile.data.readers import read_data_for
 
-        if isinstance(model.network, BoltzmannMachine):
+        if not model.network.input_width:
             raise QRBMError(f"{model_file} is a Boltzmann machine, which takes no --input.")
         with warnings_as_notes():
             dataset = read_data_for(model, data, channel=channel)
         X = dataset.inputs_for(model, allow_clipping=allow_clipping)
-    compiled = program.compile(
-        model.network,
-        target,
-        max_qubits=max_qubits,
-        tolerance=tolerance,
-        qubits=qubits,
-        exclude=exclude,
-    )
+    target = options.once(targets, "--target", options.DEFAULT_TARGET)
+    compiled = program.compile(model.network, target, **options.compiling(context))
     with progress_bar("Circuits") as progress:
         files = export(
             compiled,
             output,
             X,
-            format=format.value,
-            stage=stage.value,
+            format=format,
+            stage=stage,
             sweep=sweep,
+            frames=frames,
             shots=shots,
             classes=model.classes,
             overwrite=overwrite,

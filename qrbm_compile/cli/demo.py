@@ -1,28 +1,24 @@
-"""`qrbm demo`: the whole pipeline on simulated data, for the paper's neuron and for ours."""
+"""`qrbm demo`: the whole pipeline on simulated data, up to the paper's network on a noisy chip."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from qrbm_compile.cli.console import progress_bar, stdout, warnings_as_notes
-from qrbm_compile.cli.options import SeedOption
+from qrbm_compile.cli.console import progress_bar, stdout
+from qrbm_compile.cli.options import DEFAULT_SHOTS, DEFAULT_TARGET, SeedOption
 
 if TYPE_CHECKING:
     from qrbm_compile.data.dataset import Dataset
+    from qrbm_compile.model import Model
 
-TARGET = "willow_pink"
-BANDS = 8
-SHOTS = 1000
-TRAINING_WINDOWS = 400
-TEST_WINDOWS = 200
-
-_NEURONS = {"product": "The paper's neuron", "rotation": "Our RBM-shaped neuron"}
+TRAINING_WINDOWS = 200
+TEST_WINDOWS = 120
 
 
 def demo(
     rows: Annotated[
         int, Option(min=1, max=TEST_WINDOWS, help="Test windows to run on the noisy machine.")
-    ] = 60,
+    ] = TEST_WINDOWS,
     seed: SeedOption = 0,
 ) -> None:
     """Train, compile and run on a simulated gearbox. It needs no files."""
@@ -30,58 +26,63 @@ def demo(
     from qrbm_compile.data.dataset import Dataset
 
     stdout.print(
-        f"The data is simulated: a gearbox at {60 * gearbox.SHAFT_SPEED} r/min in four conditions "
-        f"({', '.join(gearbox.CONDITIONS)}), in windows of {gearbox.WINDOW} samples at "
-        f"{gearbox.SAMPLE_RATE / 1000} kHz. A network sees {BANDS} band energies of each. "
-        f"{TRAINING_WINDOWS} windows train it, and {TEST_WINDOWS} others test it."
+        f"The data is simulated: a gearbox in four conditions ({', '.join(gearbox.CONDITIONS)}), "
+        f"in windows of {gearbox.WINDOW} samples. {TRAINING_WINDOWS} windows train each network, "
+        f"and {rows} others test it on the noisy virtual machine of {DEFAULT_TARGET}, at "
+        f"{DEFAULT_SHOTS:,} shots a circuit."
     )
     per_condition = (TRAINING_WINDOWS + TEST_WINDOWS) // len(gearbox.CONDITIONS)
     signals, labels = gearbox.simulate_gearbox(per_condition, seed=seed)
     training, test = (
         Dataset(signals[part], labels[part], signals=True)
-        for part in (slice(TRAINING_WINDOWS), slice(TRAINING_WINDOWS, None))
+        for part in (slice(TRAINING_WINDOWS), slice(TRAINING_WINDOWS, TRAINING_WINDOWS + rows))
     )
-    for neuron, title in _NEURONS.items():
-        stdout.print(f"\n{title} (--neuron {neuron})", style="bold")
-        _show(neuron, training, test, rows, seed)
+
+    stdout.print("\nOne layer on 64 band energies (--bands 64)", style="bold")
+    model = _train(training, test, bands=64, seed=seed)
+    _run("Fewest gates (--joint)", model, test, seed, joint=True)
+    _run("Least error (default)", model, test, seed)
+
+    stdout.print(
+        "\nThe paper's network (--features spectrum --hidden 1800 --fan-in 16 --neuron product)",
+        style="bold",
+    )
+    paper = {"hidden_layer_sizes": 1800, "fan_in": 16, "neuron": "product"}
+    model = _train(training, test, features="spectrum", seed=seed, **paper)
+    _run("Least error (default)", model, test, seed)
     stdout.print(
         "\nBoth networks have closed forms, so this shows compilation, not a quantum speed-up.\n"
-        "Next: `qrbm inspect 8-4` for a full report, or `qrbm train DATA -o model.npz`."
+        "Next: `qrbm inspect 16-4 --no-joint` for a full report, or `qrbm train DATA -o model.npz`."
     )
 
 
-def _show(neuron: str, training: "Dataset", test: "Dataset", rows: int, seed: int) -> None:
+def _train(training: "Dataset", test: "Dataset", **options: Any) -> "Model":
     from qrbm_compile.learn.workflow import train
 
-    def say(step: str, text: str) -> None:
-        stdout.out(f"  {step:<9} {text}")
-
     with progress_bar("Training") as progress:
-        model = train(
-            training, bands=BANDS, holdout=0, seed=seed, neuron=neuron, progress=progress
-        ).model
-        right = model.predict(test.rows) == test.labels
-    shape = "-".join(map(str, model.sizes))
-    say("Trained", f"{shape}: {right.mean():.1%} of the test windows right, evaluated exactly")
+        model = train(training, holdout=0, progress=progress, **options).model
+    right = (model.predict(test.rows) == test.labels).mean()
+    stdout.out(f"  {'-'.join(map(str, model.sizes)) + ', exactly':<24}{right:6.1%} right")
+    return model
 
-    from qrbm_compile.output.summary import microseconds
+
+def _run(title: str, model: "Model", test: "Dataset", seed: int, joint: bool | None = None) -> None:
+    import warnings
+
     from qrbm_compile.program import compile
-    from qrbm_compile.runtime import run
+    from qrbm_compile.runtime import RunWarning, run
 
-    program = compile(model.network, TARGET)
-    report = program.report()
-    textbook = sum(
-        template.circuits * template.stages["textbook"].two_qubit_cost
-        for layer in report.layers
-        for template in layer.templates
+    program = compile(model.network, DEFAULT_TARGET, joint=joint)
+    with (
+        warnings.catch_warnings(action="ignore", category=RunWarning),  # The figures show it.
+        progress_bar("Shots") as progress,
+    ):
+        result = run(
+            program, model.inputs(test.rows), "qvm", DEFAULT_SHOTS, seed, progress=progress
+        )
+    right = (model.winners(result.probabilities) == test.labels).mean()
+    error = abs(result.probabilities - model.probabilities(test.rows)).mean()
+    gates = program.report().two_qubit_gates
+    stdout.out(
+        f"  {title:<24}{right:6.1%} right, outputs off by {error:.3f}, {gates:,} two-qubit gates"
     )
-    say("Compiled", f"for {TARGET}: {report.qubits} qubits, {microseconds(report.duration_ns)}")
-    say("", f"{report.two_qubit_gates} two-qubit gates; the textbook takes {textbook}, unrouted")
-
-    windows = test.rows[:rows]
-    with warnings_as_notes(), progress_bar("Shots") as progress:
-        result = run(program, model.inputs(windows), "qvm", SHOTS, seed, progress=progress)
-    hits = (model.winners(result.probabilities) == test.labels[:rows]).sum()  # type: ignore[index]
-    error = abs(result.probabilities - model.probabilities(windows)).mean()
-    say("Ran", f"{rows} of the {TEST_WINDOWS} on the noisy virtual machine, at {SHOTS:,} shots")
-    say("", f"{hits} right ({right[:rows].sum()} if exact); outputs off by {error:.3f} on average")

@@ -2,14 +2,14 @@
 
 import sys
 import warnings
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Context, Exit, Option
 
 from qrbm_compile.cli.console import print_json, progress_bar, stderr, stdout
-from qrbm_compile.cli.options import BackendName, JsonOption
+from qrbm_compile.cli.options import DEFAULT_TARGET, BackendName, JsonOption
 from qrbm_compile.errors import QRBMError
 
 if TYPE_CHECKING:
@@ -55,8 +55,6 @@ JobSecondsOption = Annotated[
 ]
 FolderArgument = Annotated[Path, Argument(metavar="FOLDER", help="The folder of a run.")]
 
-_DEFAULT_TARGET = "willow_pink"
-
 
 @dataclass(frozen=True)
 class EngineOptions:
@@ -72,18 +70,23 @@ class EngineOptions:
     max_job_shots: int | None
     max_job_seconds: int | None
 
+    @classmethod
+    def of(cls, context: Context) -> "EngineOptions":
+        """From the command's parameters of the same names."""
+        return cls(**{field.name: context.params[field.name] for field in fields(cls)})
+
     def check(self, backend: BackendName, target: str) -> None:
         """Refuse an option that would be ignored, and a run that lacks one."""
-        if backend is BackendName.exact and target != _DEFAULT_TARGET:
+        if backend == "exact" and target != DEFAULT_TARGET:
             from qrbm_compile.target import load_target
 
             load_target(target)  # It is not used, but a misspelt one should not pass.
-        if backend is not BackendName.engine:
+        if backend != "engine":
             if given := [name for name, value in vars(self).items() if value and name != "yes"]:
                 raise QRBMError(f"--{given[0].replace('_', '-')} needs --backend engine.")
         elif not (self.dry_run or (self.project and self.processor)):
             raise QRBMError("--backend engine needs --project and --processor, or --dry-run.")
-        elif self.processor and target not in (_DEFAULT_TARGET, self.processor):
+        elif self.processor and target not in (DEFAULT_TARGET, self.processor):
             raise QRBMError("--backend engine compiles for --processor. Leave out --target.")
         elif self.timeout is not None and not self.timeout > 0:
             raise QRBMError(f"--timeout must be a positive number of seconds, not {self.timeout}.")

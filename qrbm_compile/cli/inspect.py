@@ -5,21 +5,12 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
+from qrbm_compile.cli import options
 from qrbm_compile.cli.console import print_json, stderr, stdout
-from qrbm_compile.cli.options import (
-    ExcludeOption,
-    JsonOption,
-    MaxQubitsOption,
-    Neuron,
-    OverwriteOption,
-    PlotOption,
-    QubitsOption,
-    StageName,
-    ToleranceOption,
-)
 from qrbm_compile.errors import QRBMError
+from qrbm_compile.support.choices import Neuron, Stage
 
 if TYPE_CHECKING:
     from qrbm_compile.ir import BoltzmannMachine, Network
@@ -29,15 +20,11 @@ _SHAPE = re.compile(r"\d{1,12}(\s*[-–x×,]\s*\d{1,12})*", re.IGNORECASE)
 
 
 def inspect(
+    context: Context,
     subject: Annotated[
         str, Argument(metavar="MODEL|SHAPE", help="A model file, or layer sizes such as 16-8-4.")
     ],
-    targets: Annotated[
-        list[str] | None,
-        Option(
-            "--target", help="A name or a target file. Repeat to compare. Default: willow_pink."
-        ),
-    ] = None,
+    targets: options.TargetsOption = None,
     neuron: Annotated[
         Neuron | None,
         Option(
@@ -47,27 +34,28 @@ def inspect(
     boltzmann: Annotated[
         bool, Option("--boltzmann", help="Take a SHAPE of two sizes as a Boltzmann machine.")
     ] = False,
-    max_qubits: MaxQubitsOption = None,
-    qubits: QubitsOption = None,
-    exclude: ExcludeOption = None,
-    tolerance: ToleranceOption = 0.0,
+    max_qubits: options.MaxQubitsOption = None,
+    joint: options.JointOption = None,
+    twirl: options.TwirlOption = None,
+    qubits: options.QubitsOption = None,
+    exclude: options.ExcludeOption = None,
+    tolerance: options.ToleranceOption = 0.0,
     circuit: Annotated[
-        StageName | None,
+        Stage | None,
         Option(case_sensitive=False, help="Draw this stage, or save it to --plot (.svg or .txt)."),
     ] = None,
-    plot: PlotOption = None,
+    plot: options.PlotOption = None,
     layer: Annotated[
         int | None, Option(min=1, help="Draw only this layer, counted from 1.")
     ] = None,
-    overwrite: OverwriteOption = False,
-    as_json: JsonOption = False,
+    overwrite: options.OverwriteOption = False,
+    as_json: options.JsonOption = False,
 ) -> None:
-    """Show what a model costs on a chip. That is qubits, gates, depth, duration and error."""
+    """Show what a model costs on a chip, and how far it will err. Repeat --target to compare."""
     network = _network(subject, neuron, boltzmann=boltzmann, tolerance=tolerance)
     if circuit and as_json and not plot:
         raise QRBMError("With --json, a circuit needs a file: add --plot FILE.svg or FILE.txt.")
-    options = {"max_qubits": max_qubits, "tolerance": tolerance, "qubits": qubits}
-    reports = _reports(network, targets or ["willow_pink"], exclude=exclude or (), **options)
+    reports = _reports(network, targets or [options.DEFAULT_TARGET], options.compiling(context))
     if layer and layer > len(reports[0].layers):
         raise QRBMError(f"There is no layer {layer}: the last is {len(reports[0].layers)}.")
     if circuit and not plot:
@@ -96,7 +84,7 @@ def _network(
             "--boltzmann takes two sizes, as in 8-3, and no --neuron. "
             "What a --tolerance saves depends on the weights, so that needs a model file."
         )
-    return _blank(sizes, "boltzmann" if boltzmann else neuron or Neuron.rotation)
+    return _blank(sizes, "boltzmann" if boltzmann else neuron or "rotation")
 
 
 def _blank(sizes: list[int], kind: str) -> "Network | BoltzmannMachine":
@@ -115,18 +103,18 @@ def _blank(sizes: list[int], kind: str) -> "Network | BoltzmannMachine":
         return BoltzmannMachine(np.zeros(sizes), *map(np.zeros, sizes))
     # The first four inputs decide each output, and the others leave it alone.
     decides = (np.broadcast_to(np.arange(n)[:, None] < 4, (n, m)) for n, m in shapes)
-    if kind == Neuron.product:
+    if kind == "product":
         return Network(ProductLayer(np.pi / 2 - 0.2 * own, 0.7 * own[:, 0]) for own in decides)
     return Network(RotationLayer(0.8 * own, -0.4 * own.sum(axis=0)) for own in decides)
 
 
-def _reports(network: Any, targets: list[str], **options: Any) -> list["Report"]:
+def _reports(network: Any, targets: list[str], compiling: dict[str, Any]) -> list["Report"]:
     from qrbm_compile.program import compile
 
     reports = []
     for target in targets:
         try:
-            reports.append(compile(network, target, **options).report())
+            reports.append(compile(network, target, **compiling).report())
         except QRBMError as error:
             raise QRBMError(f"{target}: {error}" if len(targets) > 1 else str(error)) from None
     return reports
@@ -143,21 +131,21 @@ def _print_reports(reports: list["Report"], *, as_json: bool) -> None:
         stdout.out(as_text(compare(reports)))
 
 
-def _print_circuits(reports: list["Report"], stage: StageName, layer: int | None) -> None:
+def _print_circuits(reports: list["Report"], stage: Stage, layer: int | None) -> None:
     from qrbm_compile.output.diagram import circuit_text
     from qrbm_compile.output.summary import caption, chosen_layers
 
     width = stdout.width if stdout.is_terminal else None
     drawings: list[str] = []
     for report, number, each in chosen_layers(reports, layer):
-        drawing = circuit_text(each.commonest.group, stage.value, width=width)
+        drawing = circuit_text(each.commonest.group, stage, width=width)
         drawings += caption(report, number), drawing
     stdout.out("\n\n".join(drawings))
 
 
 def _save_picture(
     reports: list["Report"],
-    stage: StageName | None,
+    stage: Stage | None,
     layer: int | None,
     path: Path,
     *,
@@ -174,4 +162,4 @@ def _save_picture(
     (_, _, first), *others = chosen_layers(reports, layer)
     if others:
         raise QRBMError("A file holds one circuit. Give one --target, and choose a --layer.")
-    save_circuit(first.commonest.group, stage.value, path, overwrite=overwrite)
+    save_circuit(first.commonest.group, stage, path, overwrite=overwrite)

@@ -1,10 +1,17 @@
 """Arguments and options that several commands share."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, TypeVar
 
-from typer import Argument, BadParameter, Option
+from typer import Argument, BadParameter, Context, Option
+
+from qrbm_compile.errors import QRBMError
+
+DEFAULT_TARGET = "willow_pink"
+DEFAULT_SHOTS = 1000
+
+BackendName = Literal["exact", "simulator", "qvm", "engine"]
+Value = TypeVar("Value")
 
 DataArgument = Annotated[
     Path, Argument(metavar="DATA", help="An .npz file, a table, or a folder of recordings.")
@@ -37,28 +44,31 @@ ClippingOption = Annotated[
     Option("--allow-clipping", help="Go on even if most of DATA lies outside the training range."),
 ]
 
-
-class Neuron(StrEnum):
-    rotation = "rotation"
-    product = "product"
-
-
-class StageName(StrEnum):
-    textbook = "textbook"
-    logical = "logical"
-    routed = "routed"
-    native = "native"
-
-
-class BackendName(StrEnum):
-    exact = "exact"
-    simulator = "simulator"
-    qvm = "qvm"
-    engine = "engine"
-
-
-TargetOption = Annotated[
-    str, Option("--target", help="A name from `qrbm targets`, or the path of a target file.")
+TargetsOption = Annotated[
+    list[str] | None,
+    Option(
+        "--target",
+        metavar="TARGET",
+        help=f"A name from `qrbm targets`, or a target file. Default: {DEFAULT_TARGET}.",
+    ),
+]
+JointOption = Annotated[
+    bool | None,
+    Option(
+        "--joint/--no-joint",
+        show_default=False,
+        help="Keep the units' joint distribution, or only each one's probability, which errs far "
+        "less. Default: as the model says.",
+    ),
+]
+TwirlOption = Annotated[
+    bool | None,
+    Option(
+        "--twirl/--no-twirl",
+        show_default=False,
+        help="Share shots among four Pauli frames, which cancel coherent errors and take more "
+        "processor time. Default: with --no-joint.",
+    ),
 ]
 MaxQubitsOption = Annotated[
     int | None,
@@ -67,12 +77,16 @@ MaxQubitsOption = Annotated[
 ExcludeOption = Annotated[
     list[str] | None,
     Option(
-        "--exclude", help="Keep off a qubit, as in 4,5, or a coupler, as in 4,5-4,6. Repeatable."
+        "--exclude",
+        metavar="PART",
+        help="Keep off a qubit, as in 4,5, or a coupler, as in 4,5-4,6. Repeatable.",
     ),
 ]
 QubitsOption = Annotated[
     list[str] | None,
-    Option("--qubits", help='Use only these qubits, as in "4,5 4,6 5,5". Repeatable.'),
+    Option(
+        "--qubits", metavar="LIST", help='Use only these qubits, as in "4,5 4,6 5,5". Repeatable.'
+    ),
 ]
 PlotOption = Annotated[
     Path | None, Option("--plot", metavar="FILE", help="Save a picture: .png, .svg or .pdf.")
@@ -105,12 +119,29 @@ BackendOption = Annotated[
         "engine a Google processor.",
     ),
 ]
-ShotsOption = Annotated[int, Option("--shots", min=1, help="Shots per circuit.")]
+ShotsOption = Annotated[
+    list[int] | None,
+    Option("--shots", metavar="COUNT", min=1, help=f"Shots per circuit. Default: {DEFAULT_SHOTS}."),
+]
 WorkersOption = Annotated[
     int | None,
-    Option("--workers", min=1, help="Processes that simulate. Default: all cores for a long run."),
+    Option("--workers", min=1, help="The most cores that simulate. Default: all."),
 ]
 ResultOption = Annotated[
     Path | None,
     Option("--output", "-o", metavar="FILE", help="An .npz file for the results and raw samples."),
 ]
+
+
+def once(values: list[Value] | None, option: str, default: Value) -> Value:
+    """The value of an option that other commands take several times."""
+    if values and len(values) > 1:
+        raise QRBMError(f"{option} is given {len(values)} times, and this takes it once.")
+    return values[0] if values else default
+
+
+def compiling(context: Context) -> dict[str, Any]:
+    """Those of a command's options that go to `compile`, where they were given."""
+    names = "max_qubits", "joint", "twirl", "tolerance", "qubits", "exclude"
+    given = {name: context.params.get(name) for name in names}
+    return {name: value for name, value in given.items() if value is not None and value != ()}

@@ -1,133 +1,96 @@
 """`qrbm run`: classify data with a model, exactly or through its circuits."""
 
-from enum import StrEnum
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
-from typer import Option
+from typer import Context, Option
 
+from qrbm_compile.cli import engine, options
 from qrbm_compile.cli.console import (
     print_json,
-    print_scores,
     progress_bar,
     stderr,
-    stdout,
     warnings_as_notes,
 )
-from qrbm_compile.cli.engine import (
-    DryRunOption,
-    EngineOptions,
-    FolderOption,
-    InFlightOption,
-    JobSecondsOption,
-    JobShotsOption,
-    ProcessorOption,
-    ProjectOption,
-    TimeoutOption,
-    YesOption,
-)
-from qrbm_compile.cli.options import (
-    BackendName,
-    BackendOption,
-    ChannelOption,
-    ClippingOption,
-    DataArgument,
-    ExcludeOption,
-    IgnoreOption,
-    JsonOption,
-    LabelOption,
-    MaxQubitsOption,
-    ModelArgument,
-    OverwriteOption,
-    PlotOption,
-    QubitsOption,
-    ResultOption,
-    SeedOption,
-    ShotsOption,
-    TargetOption,
-    WorkersOption,
-)
+from qrbm_compile.cli.run_report import comparison, print_comparison, print_summary, summary
 from qrbm_compile.errors import QRBMError
+from qrbm_compile.support.choices import Mitigation
 from qrbm_compile.support.files import check_writable
-from qrbm_compile.support.words import counted
 
 if TYPE_CHECKING:
-    from qrbm_compile.ir.arrays import Floats, Indices
-    from qrbm_compile.model.model import Model
+    from qrbm_compile.ir.arrays import Floats
+    from qrbm_compile.program import Program
     from qrbm_compile.runtime.result import Result
 
 
-class MitigationName(StrEnum):
-    none = "none"
-    readout = "readout"
-    twins = "twins"
-
-
 def run(
-    model_file: ModelArgument,
-    data: DataArgument,
-    backend: BackendOption = BackendName.simulator,
-    target: TargetOption = "willow_pink",
-    shots: ShotsOption = 1000,
+    context: Context,
+    model_file: options.ModelArgument,
+    data: options.DataArgument,
+    backend: options.BackendOption = "simulator",
+    targets: options.TargetsOption = None,
+    shot_counts: options.ShotsOption = None,
     mitigation: Annotated[
-        MitigationName | None,
+        Mitigation | None,
         Option(
             case_sensitive=False,
             help="How device noise is corrected. Default: as in tuning, or else "
-            "readout, where there is noise.",
+            "auto, which is predicted to err least, where there is noise.",
         ),
     ] = None,
     rows: Annotated[
         int | None, Option(min=1, help="Run only this many rows, spread evenly over DATA.")
     ] = None,
-    max_qubits: MaxQubitsOption = None,
-    qubits: QubitsOption = None,
-    exclude: ExcludeOption = None,
-    channel: ChannelOption = None,
-    label: LabelOption = None,
-    ignore: IgnoreOption = None,
-    allow_clipping: ClippingOption = False,
-    workers: WorkersOption = None,
-    seed: SeedOption = 0,
-    output: ResultOption = None,
-    plot: PlotOption = None,
-    overwrite: OverwriteOption = False,
-    as_json: JsonOption = False,
-    project: ProjectOption = None,
-    processor: ProcessorOption = None,
-    folder: FolderOption = None,
-    timeout: TimeoutOption = None,
-    max_in_flight: InFlightOption = None,
-    max_job_shots: JobShotsOption = None,
-    max_job_seconds: JobSecondsOption = None,
-    yes: YesOption = False,
-    dry_run: DryRunOption = False,
+    max_qubits: options.MaxQubitsOption = None,
+    joint: options.JointOption = None,
+    twirl: options.TwirlOption = None,
+    qubits: options.QubitsOption = None,
+    exclude: options.ExcludeOption = None,
+    channel: options.ChannelOption = None,
+    label: options.LabelOption = None,
+    ignore: options.IgnoreOption = None,
+    allow_clipping: options.ClippingOption = False,
+    workers: options.WorkersOption = None,
+    seed: options.SeedOption = 0,
+    output: options.ResultOption = None,
+    plot: options.PlotOption = None,
+    overwrite: options.OverwriteOption = False,
+    as_json: options.JsonOption = False,
+    project: engine.ProjectOption = None,
+    processor: engine.ProcessorOption = None,
+    folder: engine.FolderOption = None,
+    timeout: engine.TimeoutOption = None,
+    max_in_flight: engine.InFlightOption = None,
+    max_job_shots: engine.JobShotsOption = None,
+    max_job_seconds: engine.JobSecondsOption = None,
+    yes: engine.YesOption = False,
+    dry_run: engine.DryRunOption = False,
 ) -> None:
-    """Run MODEL on each row of DATA. With labels, show the accuracy; without, the predictions."""
+    """Run MODEL on each row of DATA. With labels, show the accuracy; without, the predictions.
+
+    Repeat --target or --shots to compare runs on a simulated backend.
+    """
     import numpy as np
 
     from qrbm_compile.data.readers import read_data_for
-    from qrbm_compile.ir import Network
     from qrbm_compile.model import class_numbers, load
-    from qrbm_compile.runtime.result import Result
 
-    engine = EngineOptions(
-        project,
-        processor,
-        folder,
-        timeout,
-        max_in_flight,
-        yes,
-        dry_run,
-        max_job_shots,
-        max_job_seconds,
-    )
-    engine.check(backend, target)
+    targets = list(dict.fromkeys(targets or [options.DEFAULT_TARGET]))
+    shot_counts = list(dict.fromkeys(shot_counts or [options.DEFAULT_SHOTS]))
+    comparing = len(targets) * len(shot_counts) > 1
+    if comparing and (output or backend in ("exact", "engine")):
+        raise QRBMError(
+            "Several --target or --shots are compared on the backends simulator and qvm, and give "
+            "a table, --json and --plot. For anything else, give each once."
+        )
+    (on_engine := engine.EngineOptions.of(context)).check(backend, targets[0])
     model = load(model_file)
-    if not isinstance(model.network, Network):
+    if not model.network.input_width:
         raise QRBMError(f"{model_file} is a Boltzmann machine, which takes no data: `qrbm sample`.")
-    if mitigation is None and model.mitigation and backend in ("qvm", "engine"):
-        mitigation = MitigationName(model.mitigation)
+    if mitigation is None and backend in ("qvm", "engine"):
+        mitigation = cast(Mitigation | None, model.mitigation)
     check_result_path(output, overwrite, model_file, data)
     if plot:
         from qrbm_compile.output import figures
@@ -137,45 +100,41 @@ def run(
         dataset = read_data_for(model, data, channel=channel, label=label, ignore=ignore or ())
         X = dataset.inputs_for(model, allow_clipping=allow_clipping)
         labels = class_numbers(dataset.labels, model.classes)
-    compiling: dict[str, Any] = {
-        "max_qubits": max_qubits,
-        "qubits": qubits,
-        "exclude": exclude or (),
-    }
     chosen = np.linspace(0, len(X), min(rows or len(X), len(X)), endpoint=False).astype(int)
-    if backend is BackendName.exact:
-        result = Result.exact(model.network, X[chosen])
-    elif backend is BackendName.engine:
-        result = engine.run(
-            model.network,
-            X[chosen],
-            target=target,
-            shots=shots,
-            seed=seed,
-            mitigation=mitigation and mitigation.value,
-            as_json=as_json,
-            **compiling,
-        )
+    origin = {"row_numbers": chosen + 1, "rows_in_data": len(X)}
+    X, labels = X[chosen], None if labels is None else labels[chosen]
+
+    compiling = options.compiling(context)
+    running: dict[str, Any] = {"seed": seed, "mitigation": mitigation}
+    if backend == "exact":
+        result = _exact(model.network, X, joint)
+    elif backend == "engine":
+        running |= {"target": targets[0], "shots": shot_counts[0], "as_json": as_json}
+        result = on_engine.run(model.network, X, **running, **compiling)
     else:
-        from qrbm_compile import runtime
         from qrbm_compile.program import compile
 
-        program = compile(model.network, target, **compiling)
-        with warnings_as_notes(), progress_bar("Shots") as progress:
-            options: dict[str, Any] = {"workers": workers, "progress": progress}
-            options["mitigation"] = mitigation and mitigation.value
-            result = runtime.run(program, X[chosen], backend.value, shots, seed, **options)
-    fields = _summary(model, X[chosen], None if labels is None else labels[chosen], result)
-    fields |= {"row_numbers": chosen + 1, "rows_in_data": len(X)}
+        programs = [compile(model.network, target, **compiling) for target in targets]
+        runs = []
+        for program, shots in product(programs, shot_counts):
+            running |= {"backend": backend, "shots": shots, "workers": workers}
+            result = _simulate(program, X, output, overwrite, **running)
+            runs.append((program, summary(model, X, labels, result) | origin))
+        if comparing:
+            fields = comparison(runs)
+            if plot:
+                figures.save_figure(figures.comparison_figure(fields), plot, overwrite=overwrite)
+            return (print_json if as_json else print_comparison)(fields)
+    fields = summary(model, X, labels, result) | origin
     if output:
         extra = {name: fields[name] for name in ("predictions", "row_numbers")}
         result.save(output, overwrite=overwrite, **extra)
         if result.shots and result.layers[0].packed is None:
             stderr.print(f"{output} has no raw samples, as there were too many to keep.")
     if plot:
-        figure = figures.result_figure(model, X[chosen], result, confusion=fields.get("confusion"))
+        figure = figures.result_figure(model, X, result, confusion=fields.get("confusion"))
         figures.save_figure(figure, plot, overwrite=overwrite)
-    (print_json if as_json else _print_text)(fields)
+    (print_json if as_json else print_summary)(fields)
 
 
 def check_result_path(output: Path | None, overwrite: bool, *inputs: Path) -> None:
@@ -189,60 +148,23 @@ def check_result_path(output: Path | None, overwrite: bool, *inputs: Path) -> No
     check_writable(output, overwrite=overwrite)
 
 
-def _summary(
-    model: "Model", X: "Floats", labels: "Indices | None", result: "Result"
-) -> dict[str, Any]:
-    from qrbm_compile.model import Scores
+def _exact(network: Any, X: "Floats", joint: bool | None) -> "Result":
+    from qrbm_compile.runtime.result import Result
 
-    exact = model.network.probabilities(X)  # type: ignore[union-attr]
-    predictions, exact_predictions = model.winners(result.probabilities), model.winners(exact)
-    fields = {
-        "predictions": predictions,
-        "classes": model.classes,
-        "probabilities": result.probabilities,
-        "stderr": result.stderr,
-        "raw": result.raw,
-        "mean_error": abs(result.probabilities - exact).mean(),
-        "agreement": (predictions == exact_predictions).mean(),
-        "shots": result.shots,
-        "mitigation": result.mitigation,
-        **result.provenance,
-    }
-    if labels is not None and (labels >= 0).any():
-        scores, exact_scores = (
-            Scores.of(labels, outputs.argmax(axis=1), model.sizes[-1])
-            for outputs in (result.probabilities, exact)
-        )
-        fields |= scores.to_dict() | {"exact_accuracy": exact_scores.accuracy}
-        fields |= {"labelled_rows": scores.rows, "strangers": scores.strangers}
-    return fields
+    return Result.exact(network if joint is None else replace(network, joint=joint), X)
 
 
-def _print_text(fields: dict[str, Any]) -> None:
-    count, total, shots = len(fields["row_numbers"]), fields["rows_in_data"], fields["shots"]
-    rows = f"{count:,} of " * (count < total) + counted(total, "row")
-    if shots:
-        lines = [
-            f"Ran {rows} on {fields['backend']} for {fields['target']}: {shots:,} shots per "
-            f"circuit, mitigation {fields['mitigation']}.",
-            f"Outputs are {fields['mean_error']:.4f} from exact on average, with standard errors "
-            f"of {fields['stderr'].mean():.4f}. {fields['agreement']:.1%} of predictions agree.",
-        ]
-    else:
-        lines = [f"Evaluated {rows} exactly."]
-    if "accuracy" in fields:
-        exactly = f" (exact: {fields['exact_accuracy']:.1%})" if shots else ""
-        lines.append(f"Accuracy: {fields['accuracy']:.1%}{exactly}")
-        if unlabelled := count - fields["labelled_rows"]:
-            lines.append(f"Without a label, and not counted: {counted(unlabelled, 'row')}.")
-        if strangers := fields["strangers"]:
-            lines.append(f"{strangers:,} rows have a label that is no class, and count as wrong.")
-    else:
-        lines.append(f"{'row':>7}  {'output':<15} prediction")
-        columns = (fields[key] for key in ("row_numbers", "predictions", "probabilities", "stderr"))
-        for row, name, outputs, errors in zip(*columns, strict=True):
-            error = f" ± {errors[outputs.argmax()]:.3f}" if shots else ""
-            lines.append(f"{row:>7}  {outputs.max():.3f}{error:<10} {name}")
-    stdout.out("\n".join(lines))
-    if "confusion" in fields:
-        print_scores(fields, fields["classes"])
+def _simulate(
+    program: "Program", X: "Floats", output: Path | None, overwrite: bool, **running: Any
+) -> "Result":
+    """A run whose bits cannot be corrected still leaves them in `output`."""
+    from qrbm_compile import runtime
+
+    try:
+        with warnings_as_notes(), progress_bar("Shots") as progress:
+            return runtime.run(program, X, progress=progress, **running)
+    except runtime.NoContrastError as error:
+        if output:
+            error.result.save(output, overwrite=overwrite)
+            stderr.out(f"The uncorrected result is in {output}.")
+        raise

@@ -1,36 +1,13 @@
 """`qrbm sample`: draw from a Boltzmann machine through its circuit."""
 
-from typing import TYPE_CHECKING, Any
+import re
+from dataclasses import replace
+from typing import TYPE_CHECKING, Annotated, Any
 
+from typer import Context, Option
+
+from qrbm_compile.cli import engine, options
 from qrbm_compile.cli.console import print_json, progress_bar, stdout, warnings_as_notes
-from qrbm_compile.cli.engine import (
-    DryRunOption,
-    EngineOptions,
-    FolderOption,
-    InFlightOption,
-    JobSecondsOption,
-    JobShotsOption,
-    ProcessorOption,
-    ProjectOption,
-    TimeoutOption,
-    YesOption,
-)
-from qrbm_compile.cli.options import (
-    BackendName,
-    BackendOption,
-    ExcludeOption,
-    JsonOption,
-    MaxQubitsOption,
-    ModelArgument,
-    OverwriteOption,
-    QubitsOption,
-    ResultOption,
-    SeedOption,
-    ShotsOption,
-    TargetOption,
-    ToleranceOption,
-    WorkersOption,
-)
 from qrbm_compile.cli.run import check_result_path
 from qrbm_compile.errors import QRBMError
 
@@ -41,28 +18,36 @@ SHOWN_SAMPLES = 5
 
 
 def sample(
-    model_file: ModelArgument,
-    backend: BackendOption = BackendName.simulator,
-    target: TargetOption = "willow_pink",
-    shots: ShotsOption = 1000,
-    tolerance: ToleranceOption = None,
-    max_qubits: MaxQubitsOption = None,
-    qubits: QubitsOption = None,
-    exclude: ExcludeOption = None,
-    workers: WorkersOption = None,
-    seed: SeedOption = 0,
-    output: ResultOption = None,
-    overwrite: OverwriteOption = False,
-    as_json: JsonOption = False,
-    project: ProjectOption = None,
-    processor: ProcessorOption = None,
-    folder: FolderOption = None,
-    timeout: TimeoutOption = None,
-    max_in_flight: InFlightOption = None,
-    max_job_shots: JobShotsOption = None,
-    max_job_seconds: JobSecondsOption = None,
-    yes: YesOption = False,
-    dry_run: DryRunOption = False,
+    context: Context,
+    model_file: options.ModelArgument,
+    backend: options.BackendOption = "simulator",
+    targets: options.TargetsOption = None,
+    shot_counts: options.ShotsOption = None,
+    tolerance: options.ToleranceOption = None,
+    clamp: Annotated[
+        list[str] | None,
+        Option(
+            metavar="UNIT=BIT",
+            help="Fix visible units, counted from 0, as in 0=1,3=0, and sample the others.",
+        ),
+    ] = None,
+    max_qubits: options.MaxQubitsOption = None,
+    qubits: options.QubitsOption = None,
+    exclude: options.ExcludeOption = None,
+    workers: options.WorkersOption = None,
+    seed: options.SeedOption = 0,
+    output: options.ResultOption = None,
+    overwrite: options.OverwriteOption = False,
+    as_json: options.JsonOption = False,
+    project: engine.ProjectOption = None,
+    processor: engine.ProcessorOption = None,
+    folder: engine.FolderOption = None,
+    timeout: engine.TimeoutOption = None,
+    max_in_flight: engine.InFlightOption = None,
+    max_job_shots: engine.JobShotsOption = None,
+    max_job_seconds: engine.JobSecondsOption = None,
+    yes: engine.YesOption = False,
+    dry_run: engine.DryRunOption = False,
 ) -> None:
     """Sample the Boltzmann machine in MODEL, and compare with its exact distribution.
 
@@ -73,53 +58,57 @@ def sample(
     from qrbm_compile.model.file import load
     from qrbm_compile.program import compile
 
-    engine = EngineOptions(
-        project,
-        processor,
-        folder,
-        timeout,
-        max_in_flight,
-        yes,
-        dry_run,
-        max_job_shots,
-        max_job_seconds,
-    )
-    engine.check(backend, target)
+    target = options.once(targets, "--target", options.DEFAULT_TARGET)
+    shots = options.once(shot_counts, "--shots", options.DEFAULT_SHOTS)
+    (on_engine := engine.EngineOptions.of(context)).check(backend, target)
     machine = load(model_file).network
     if not isinstance(machine, BoltzmannMachine):
         raise QRBMError(f"{model_file} is a network, not a Boltzmann machine. Use `qrbm run`.")
     check_result_path(output, overwrite, model_file)
-    compiling: dict[str, Any] = {
-        "max_qubits": max_qubits,
-        "qubits": qubits,
-        "exclude": exclude or (),
-    }
-    noisy = backend in (BackendName.qvm, BackendName.engine)
-    compiling["tolerance"] = tolerance if tolerance is not None else "auto" if noisy else 0.0
-    if backend is BackendName.exact:  # No circuit is needed, so none is too large.
+    clamped = _clamped(clamp or [])
+    machine = machine.clamp(clamped) if clamped else machine
+    compiling: dict[str, Any] = {"tolerance": "auto" if backend in ("qvm", "engine") else 0.0}
+    compiling |= options.compiling(context)
+    if backend == "exact":  # No circuit is needed, so none is too large.
         samples = runtime.sample(machine, "exact", shots, seed)
-    elif backend is BackendName.engine:
-        samples = engine.run(
-            machine,
-            None,
-            target=target,
-            shots=shots,
-            seed=seed,
-            as_json=as_json,
-            **compiling,
+    elif backend == "engine":
+        samples = on_engine.run(
+            machine, None, target=target, shots=shots, seed=seed, as_json=as_json, **compiling
         )
     else:
         program = compile(machine, target, **compiling)
         with warnings_as_notes(), progress_bar("Shots") as progress:
             samples = runtime.sample(
-                program, backend.value, shots, seed, workers=workers, progress=progress
+                program, backend, shots, seed, workers=workers, progress=progress
             )
+    if clamped:
+        samples = _completed(samples, clamped)
     if output:
         samples.save(output, overwrite=overwrite)
     if as_json:
         print_json({**samples.figures(), "shots": shots, **samples.provenance})
     else:
         _print_text(samples)
+
+
+def _clamped(texts: list[str]) -> dict[int, int]:
+    bits: dict[int, int] = {}
+    for item in re.findall(r"[^,;\s]+", re.sub(r"\s*=\s*", "=", " ".join(texts))):
+        if not (found := re.fullmatch(r"v?(\d{1,9})=([01])", item, re.IGNORECASE)):
+            raise QRBMError(f"--clamp takes a visible unit and its bit, as in 3=0, not {item!r}.")
+        if bits.setdefault(int(found[1]), int(found[2])) != int(found[2]):
+            raise QRBMError(f"--clamp sets the unit {found[1]} to both 0 and 1.")
+    return dict(sorted(bits.items()))
+
+
+def _completed(samples: "Samples", clamped: dict[int, int]) -> "Samples":
+    """With the clamped bits back in their places, so that rows have the model's width."""
+    import numpy as np
+
+    places = [unit - earlier for earlier, unit in enumerate(clamped)]
+    visible = np.insert(samples.visible, places, list(clamped.values()), axis=1)
+    provenance = {**samples.provenance, "clamped": {f"v{i}": bit for i, bit in clamped.items()}}
+    return replace(samples, visible=visible, provenance=provenance)
 
 
 def _print_text(samples: "Samples") -> None:

@@ -25,6 +25,7 @@ from qrbm_compile.cli.options import (
 )
 from qrbm_compile.cli.train_report import print_text, summary
 from qrbm_compile.errors import QRBMError
+from qrbm_compile.support.choices import Features, Mitigation, Neuron
 from qrbm_compile.support.files import check_writable
 from qrbm_compile.support.words import counted
 
@@ -41,7 +42,7 @@ def train(
     label: LabelOption = None,
     ignore: IgnoreOption = None,
     features: Annotated[
-        Literal["bands", "spectrum", "none"] | None,
+        Features | None,
         Option(
             case_sensitive=False,
             help="What the network sees. Default: bands for signals, none for a table.",
@@ -55,7 +56,7 @@ def train(
         Option(metavar="SIZES", help="Hidden layers, such as 8 or 1800,1024. Repeatable."),
     ] = None,
     neuron: Annotated[
-        Literal["rotation", "product"] | None,
+        Neuron | None,
         Option(case_sensitive=False, help="The paper's neuron is product. Default: rotation."),
     ] = None,
     fan_in: Annotated[
@@ -92,7 +93,7 @@ def train(
     ] = None,
     steps: Annotated[int | None, Option(min=1, help="Steps of tuning. Default: 40.")] = None,
     mitigation: Annotated[
-        Literal["none", "readout", "twins"] | None,
+        Mitigation | None,
         Option(
             case_sensitive=False, help="For tuning, and later runs. Default: as for `qrbm run`."
         ),

@@ -18,7 +18,8 @@ from qrbm_compile.ir.arrays import Floats, check_count, scale_inputs
 from qrbm_compile.learn.contrastive import train_boltzmann
 from qrbm_compile.model import Model, Recipe, Scores
 from qrbm_compile.model.labels import loosely
-from qrbm_compile.model.recipe import Column, Features
+from qrbm_compile.model.recipe import Column
+from qrbm_compile.support.choices import Features
 from qrbm_compile.support.files import PathLike
 from qrbm_compile.support.words import counted, listing
 

@@ -4,7 +4,8 @@ from os import PathLike
 from typing import Any
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.model.recipe import Features, Recipe
+from qrbm_compile.model.recipe import Recipe
+from qrbm_compile.support.choices import Features
 
 # By exact type, because a subclass may compute something else.
 _TRANSFORMERS: dict[str, Features] = {

@@ -1,15 +1,15 @@
 """How a model's training data was read and turned into features, so that new data can follow."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 import numpy as np
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats, check_count
 from qrbm_compile.model.spectra import band_energies, spectral_magnitudes
+from qrbm_compile.support.choices import Features
 
-Features = Literal["bands", "spectrum", "none"]
 Column = str | int  # A table's column, by its name or by its number from 1.
 
 MAX_WINDOW = 2**24

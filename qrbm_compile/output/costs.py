@@ -6,6 +6,7 @@ Everything is counted from templates, so a layer of a million circuits costs no 
 from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from itertools import islice
 from math import ceil, hypot, prod, sqrt
 from typing import Any
 
@@ -18,8 +19,9 @@ from qrbm_compile.output.forecast import LayerForecast, forecasts
 from qrbm_compile.passes import cost_model
 from qrbm_compile.passes.bind import AnyTemplate
 from qrbm_compile.passes.estimate import Budget
-from qrbm_compile.passes.stages import STAGES, Stage
+from qrbm_compile.passes.stages import STAGES
 from qrbm_compile.passes.tolerance import moment_error
+from qrbm_compile.support.choices import Stage
 from qrbm_compile.support.words import counted, percent
 from qrbm_compile.target import Target
 from qrbm_compile.target.job_limits import MAX_CIRCUIT_NS
@@ -348,9 +350,9 @@ class Costs:
         if self.joint and worst.slices == 1 and not worst.layer.kind.independent:
             ways.append("compile with joint=False (--no-joint), if no correlations are needed")
         else:
-            more = replace(self, shots=10 * self.shots)
-            if more.output_error < cost_model.TOLERABLE_ERROR:
-                ways.append(f"take {more.shots:,} shots")
+            larger = (replace(self, shots=factor * self.shots) for factor in (10, 100))
+            enough = (run for run in larger if run.output_error < cost_model.TOLERABLE_ERROR)
+            ways += (f"take {run.shots:,} shots" for run in islice(enough, 1))
         for fan_in in (2 ** np.arange(5, 1, -1)).tolist():
             thin = worst.forecast.thinned(fan_in / widest)
             errors = (thin.error(name, self.shots, self.rows) for name in cost_model.MITIGATIONS)

@@ -6,7 +6,7 @@ import cirq
 
 from qrbm_compile.compiled import TileGroup
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.passes.stages import Stage
+from qrbm_compile.support.choices import Stage
 from qrbm_compile.support.files import PathLike, atomic
 
 MAX_GATES = 3000

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, product
 from pathlib import Path
+from typing import get_args
 
 import cirq
 import numpy as np
@@ -19,7 +20,7 @@ from qrbm_compile.output.costs import Costs
 from qrbm_compile.output.formats import FORMATS, Format
 from qrbm_compile.output.manifest import Entry
 from qrbm_compile.passes import bind
-from qrbm_compile.passes.stages import Stage
+from qrbm_compile.support.choices import FileFormat, Stage
 from qrbm_compile.support.files import PathLike, atomic, check_writable
 from qrbm_compile.target.job_limits import JobLimits
 from qrbm_compile.target.spelling import choose
@@ -36,7 +37,7 @@ def export(
     folder: PathLike,
     X: ArrayLike | None = None,
     *,
-    format: str = "cirq",
+    format: FileFormat = "cirq",
     stage: Stage = "native",
     sweep: bool = False,
     frames: bool = False,
@@ -58,7 +59,7 @@ def export(
         overwrite: Replace a folder that holds nothing but an earlier export.
         progress: Is called with the circuits written so far and their total.
     """
-    format = choose(format, FORMATS, "format")
+    format = choose(format, get_args(FileFormat), "format")
     sweep = sweep or FORMATS[format].circuits is None
     shots = check_count(shots, "shots", most=JOB.shots)
     X = _checked_rows(program, X)

@@ -98,7 +98,7 @@ def comparison_figure(comparison: Mapping[str, Any]) -> Figure:
     """Accuracy and output error against total shots, from the JSON object of a comparison."""
     runs = sorted(comparison["runs"], key=lambda run: run["total_shots"])
     panels = {"accuracy": "accuracy"} if "exact_accuracy" in comparison else {}
-    panels["mean_error"] = "mean absolute error of the outputs"
+    panels["mean_error"] = "output error"
     figure = Figure(figsize=(5.5 * len(panels), 4.4), layout="constrained")
     for axes, (key, label) in zip(
         figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True

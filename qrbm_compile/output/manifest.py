@@ -10,7 +10,7 @@ import numpy as np
 from qrbm_compile.compiled import CompiledLayer, Tile, TileGroup
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.template import NativeTemplate
-from qrbm_compile.passes.stages import Stage
+from qrbm_compile.support.choices import Stage
 
 NAME = "manifest.json"
 FORMAT = "qrbm-compile circuits"

@@ -44,14 +44,15 @@ class NoiseResponse:
     """How a construction's outputs answer to faults."""
 
     contrast_per_fault: float  # What a unit loses to a fault that can reach it.
-    distortion: float  # The error that no straight line undoes, over the contrast that is lost.
+    distortion: float  # The error that no straight line undoes, at a contrast of 1/e.
+    growth: float = 1.0  # It grows as this power of the faults.
     rest: float = 0.5  # The output towards which faults pull.
 
 
-LADDER = NoiseResponse(0.6, 0.028)
-COMB = NoiseResponse(0.95, 0.005)
-CHAIN = NoiseResponse(0.85, 0.025, rest=0.4)
-DRAWS = NoiseResponse(0.5, 0.028)
+LADDER = NoiseResponse(0.6, 0.055, growth=1.7)
+COMB = NoiseResponse(0.95, 0.012)
+CHAIN = NoiseResponse(0.85, 0.03, rest=0.4)
+DRAWS = NoiseResponse(0.5, 0.055)
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class Forecast:
     def errors(self, shots: float, rows: int) -> dict[str, float]:
         """The outputs' mean absolute error under each mitigation. Causes add in squares."""
         gates, signal = self._gate_signal, self.signal
-        bent = self.response.distortion * (1 - gates)
+        bent = self._distortion * gates
         offset = (self.misread[:, 0] - self.misread[:, 1]) / 2
         readout = np.maximum(1 - self.misread.sum(axis=1), 1e-9)
         twin_shots = shots * np.sqrt(rows * self.tiles)
@@ -103,15 +104,17 @@ class Forecast:
 
         It still ranks circuits that are too noisy for twins at this number of shots.
         """
-        bent = (
-            self.response.distortion * self.slices * (self._gate_signal ** (-1 / self.slices) - 1)
-        )
         with_twins = np.sqrt(1 + 2 / np.sqrt(rows * self.tiles))  # They have shot noise too.
-        return _total(bent, self._scatter(shots) * with_twins / self._contrast)
+        return _total(self._distortion, self._scatter(shots) * with_twins / self._contrast)
 
     @property
     def _gate_signal(self) -> Floats:
         return np.asarray(np.exp(-np.minimum(self.response.contrast_per_fault * self.faults, 100)))
+
+    @property
+    def _distortion(self) -> Floats:
+        lost = self.response.contrast_per_fault * self.faults / self.slices
+        return np.asarray(self.response.distortion * self.slices**0.5 * lost**self.response.growth)
 
     @property
     def _contrast(self) -> Floats:

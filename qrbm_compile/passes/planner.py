@@ -34,8 +34,9 @@ MAX_COPIES = 32  # In one circuit.
 class Planner:
     """Lays out layers on one chip. Each construction is compiled once, however often it is used."""
 
-    def __init__(self, chip: Chip, max_qubits: int | None, *, joint: bool) -> None:
-        self._chip, self._budget, self._joint = chip, ChipBudget(chip, max_qubits), joint
+    def __init__(self, chip: Chip, max_qubits: int | None, *, joint: bool, twirl: bool) -> None:
+        self._chip, self._budget = chip, ChipBudget(chip, max_qubits)
+        self._joint, self._twirl = joint, twirl
         self._made: dict[Construction, tuple[list[Copy], Iterator[Copy]]] = {}
 
     def layout(self, source: Any, units: Indices, tolerance: Tolerance = 0.0) -> Layout:
@@ -133,7 +134,7 @@ class Planner:
     def _stages(self, construction: Construction, count: int = 1) -> Stages:
         """With up to `count` copies, as far as they fit."""
         if construction not in self._made:
-            self._made[construction] = [], copies(construction, self._chip, twirl=not self._joint)
+            self._made[construction] = [], copies(construction, self._chip, twirl=self._twirl)
         made, more = self._made[construction]
         made += islice(more, max(0, count - len(made)))
         return Stages(construction, tuple(made[:count]))

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
-from typing import Literal, get_args
+from typing import get_args
 
 import cirq
 
@@ -20,9 +20,9 @@ from qrbm_compile.passes.route import construct, route
 from qrbm_compile.passes.route.moves import Route, follow
 from qrbm_compile.passes.route.pattern import Pattern
 from qrbm_compile.passes.schedule import schedule
+from qrbm_compile.support.choices import Stage
 from qrbm_compile.target import Target
 
-Stage = Literal["textbook", "logical", "routed", "native"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
 
 

@@ -20,10 +20,11 @@ from qrbm_compile.program import Program
 from qrbm_compile.runtime.backend import Backend
 from qrbm_compile.runtime.execution import Execution
 from qrbm_compile.runtime.job import Job, bits_of
-from qrbm_compile.runtime.planning import MAX_SHOTS, Mitigation, Plan, plan
+from qrbm_compile.runtime.planning import MAX_SHOTS, Plan, plan
 from qrbm_compile.runtime.result import Result
 from qrbm_compile.runtime.running import checked_inputs, execute, read_layer
 from qrbm_compile.support.bits import Bits
+from qrbm_compile.support.choices import Mitigation
 from qrbm_compile.target.job_limits import JobLimits
 
 Results = Iterable[cirq.Result | Iterable[cirq.Result]]

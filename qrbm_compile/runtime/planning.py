@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
-from typing import Literal, cast, get_args
+from typing import cast, get_args
 from weakref import WeakKeyDictionary
 
 import cirq
@@ -19,10 +19,9 @@ from qrbm_compile.ir.arrays import check_count
 from qrbm_compile.passes.stages import Stages
 from qrbm_compile.program import Program
 from qrbm_compile.support.bits import spans
+from qrbm_compile.support.choices import Mitigation
 from qrbm_compile.target.job_limits import JobLimits as JobLimits
 from qrbm_compile.target.job_limits import job_seconds
-
-Mitigation = Literal["auto", "none", "readout", "twins"]
 
 MAX_SHOTS = 10**8
 MAX_ROWS = 10**8

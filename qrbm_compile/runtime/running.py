@@ -17,11 +17,12 @@ from qrbm_compile.runtime import uncertainty
 from qrbm_compile.runtime.backends import BackendLike, resolve
 from qrbm_compile.runtime.execution import Execution, Progress, checked_seed
 from qrbm_compile.runtime.mitigation import NoContrastError, corrected
-from qrbm_compile.runtime.planning import Mitigation, check_program, plan
+from qrbm_compile.runtime.planning import check_program, plan
 from qrbm_compile.runtime.record.recorder import SamplerRecorder
 from qrbm_compile.runtime.result import MAX_KEPT_BITS, LayerResult, Result
 from qrbm_compile.runtime.work import LayerWork
 from qrbm_compile.support.bits import Packed, spans
+from qrbm_compile.support.choices import Mitigation
 from qrbm_compile.support.files import PathLike
 
 

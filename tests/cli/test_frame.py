@@ -9,6 +9,7 @@ import pytest
 from qrbm_compile import __version__
 from qrbm_compile.cli import console
 from qrbm_compile.data import readers
+from qrbm_compile.model import Scores
 
 
 def test_version(qrbm):
@@ -66,5 +67,5 @@ def test_progress_goes_to_standard_error(capsys, monkeypatch, terminal):
 
 
 def test_many_classes_are_listed_by_their_hits(capsys):
-    console.print_confusion((np.eye(12, dtype=int) + 2).tolist(), list("abcdefghijkl"))
-    assert capsys.readouterr().out.splitlines()[-1].split() == ["(12)", "l", "3", "25"]
+    console.print_scores(Scores(np.eye(12, dtype=int) + 2, 0).to_dict(), list("abcdefghijkl"))
+    assert capsys.readouterr().out.splitlines()[-2].split() == ["(12)", "l", "3", "25", "12.0%"]

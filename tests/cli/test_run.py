@@ -103,3 +103,40 @@ def test_data_in_other_units_is_refused_unless_allowed(qrbm, command):
     assert (refused.status, refused.out) == (1, "")
     assert "--allow-clipping" in refused.err
     assert qrbm(*command.split(), "milli.npz", "--allow-clipping").status == 0
+
+
+def test_the_flags_for_joint_and_frames_reach_the_compiler(qrbm):
+    def cost(*flags):
+        return json.loads(
+            qrbm(
+                "run", "model.npz", "data.npz", "--backend", "engine", "--dry-run", "--json", *flags
+            ).out
+        )
+
+    assert [
+        cost(*flags)["rows"] for flags in ([], ["--no-joint"], ["--no-joint", "--no-twirl"])
+    ] == [10, 40, 10]
+    for backend in "exact", "simulator":
+        outcome = qrbm("run", "model.npz", "data.npz", "--backend", backend, "--no-joint", "--json")
+        assert json.loads(outcome.out)["joint"] is False
+
+
+@pytest.mark.parametrize("data", ["data.npz", "unlabelled.npz"])
+def test_a_comparison_holds_each_run_as_it_goes_alone(qrbm, data):
+    common = "run", "model.npz", data, "--backend", "qvm"
+    several = "--target", "willow", "--target", "weber", "--shots", 30, "--shots", 3000
+    runs = json.loads(qrbm(*common, *several, "--json", "--plot", "both.svg").out)["runs"]
+    assert [(run["target"], run["shots"]) for run in runs] == [
+        (target, shots) for target in ("willow_pink", "weber") for shots in (30, 3000)
+    ]
+    alone = json.loads(qrbm(*common, "--target", "weber", "--shots", 30, "--json").out)
+    assert (runs[2]["mean_error"], runs[2]["total_shots"]) == (alone["mean_error"], 300)
+    assert runs[3]["processor_seconds"] > runs[2]["processor_seconds"] > 0
+    assert "weber" in Path("both.svg").read_text()
+    assert f"{runs[2]['mean_error']:.4f} ±" in qrbm(*common, *several).out
+
+
+@pytest.mark.parametrize("more", [("--backend", "exact"), ("--backend", "engine"), ("-o", "r.npz")])
+def test_only_simulated_runs_are_compared(qrbm, more):
+    outcome = qrbm("run", "model.npz", "data.npz", "--shots", 1, "--shots", 2, *more)
+    assert outcome.status == 1 and "give each once" in outcome.err

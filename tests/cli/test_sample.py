@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from qrbm_compile.ir import BoltzmannMachine, RotationLayer
-from qrbm_compile.model.file import save
+from qrbm_compile.model.file import load, save
+from tests.oracles import exact_distribution
 
 
 @pytest.fixture(autouse=True)
@@ -47,3 +48,27 @@ def test_noisy_backends_choose_the_tolerance_unless_it_is_given(qrbm):
     assert bound() == bound("--backend", "qvm", "--tolerance", 0) == 0
     assert bound("--backend", "qvm") == bound("--tolerance", "auto") > 0
     assert "neither a number nor auto" in qrbm("sample", "rbm.npz", "--tolerance", "best").err
+
+
+def test_clamped_units_keep_their_bits_and_the_rest_follow_the_conditional(qrbm):
+    outcome = qrbm(
+        "sample", "rbm.npz", "--clamp", "v2 = 1", "--clamp", "0=0", "--shots", 20_000, "--json"
+    )
+    visible = np.array(json.loads(outcome.out)["visible"])
+    assert (visible[:, [0, 2]] == [0, 1]).all()
+    joint = exact_distribution(load("rbm.npz").network).reshape(2, 2, 2, 4).sum(axis=-1)[0, :, 1]
+    assert visible[:, 1].mean() == pytest.approx(joint[1] / joint.sum(), abs=0.015)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (("--clamp", "1=2"), "as in 3=0"),
+        (("--clamp", "1=0,1=1"), "both 0 and 1"),
+        (("--clamp", "7=0"), "from 0 to 2"),
+        (("--target", "weber", "--target", "rainbow"), "takes it once"),
+    ],
+)
+def test_a_bad_clamp_or_a_second_target_is_refused(qrbm, options, message):
+    outcome = qrbm("sample", "rbm.npz", *options)
+    assert outcome.status == 1 and message in outcome.err

@@ -110,6 +110,15 @@ def test_the_flag_comes_from_the_network_unless_it_is_given():
         qrbm.compile(random_machine(2, 2), joint=False)
 
 
+@pytest.mark.parametrize("source", [random_rotation(3, 2), random_machine(3, 2)])
+def test_joint_circuits_keep_their_distribution_in_every_frame(source):
+    (tile,) = qrbm.compile(source, "weber", twirl=True).layers[0].tiles()
+    x = [0.2, 0.5, 0.9] if source.kind == "rotation" else None
+    for frame in range(4):
+        found = measured_distribution(tile.bind(x, frame=frame))
+        assert found == pytest.approx(exact_distribution(source, x), abs=1e-9)
+
+
 def test_rebinding_needs_the_same_mask():
     program = qrbm.compile(layer := sparse(random_rotation, 6, 2, 3), joint=False)
     other, x = masked(random_rotation(6, 2, seed=5), layer.mask), np.linspace(0, 1, 6)

@@ -9,9 +9,10 @@ from cirq_google.engine import engine_validator
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.program import Program
-from qrbm_compile.runtime.planning import Mitigation, Plan, plan
+from qrbm_compile.runtime.planning import Plan, plan
 from qrbm_compile.runtime.record.folder import RunFolder
 from qrbm_compile.runtime.record.steps import sweeps
+from qrbm_compile.support.choices import Mitigation
 from qrbm_compile.target import Target
 from qrbm_compile.target.job_limits import MAX_CIRCUIT_NS, JobLimits, job_seconds
 

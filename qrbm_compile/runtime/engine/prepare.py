@@ -24,12 +24,13 @@ from qrbm_compile.runtime.engine.preflight import Cost, price
 from qrbm_compile.runtime.engine.service import Service
 from qrbm_compile.runtime.engine.snapshot import Snapshot
 from qrbm_compile.runtime.execution import Progress
-from qrbm_compile.runtime.planning import Mitigation, plan
+from qrbm_compile.runtime.planning import plan
 from qrbm_compile.runtime.record.folder import RunFolder, RunRecord
 from qrbm_compile.runtime.record.request import Request, request_for
 from qrbm_compile.runtime.result import Result, Samples
 from qrbm_compile.runtime.running import run
 from qrbm_compile.runtime.sampling import sample
+from qrbm_compile.support.choices import Mitigation
 from qrbm_compile.support.files import PathLike
 from qrbm_compile.support.words import counted
 from qrbm_compile.target.job_limits import JobLimits
@@ -56,6 +57,7 @@ def prepare(
     gate: str | None = None,
     max_qubits: int | None = None,
     joint: bool | None = None,
+    twirl: bool | None = None,
     tolerance: float | Literal["auto"] | None = 0.0,
     qubits: Iterable[object] | None = None,
     exclude: Iterable[object] | None = (),
@@ -91,6 +93,7 @@ def prepare(
     options: dict[str, Any] = {
         "max_qubits": max_qubits and check_count(max_qubits, "max_qubits", least=2, most=10**9),
         "joint": network.joint if joint is None else bool(joint),
+        "twirl": twirl,
         "tolerance": "auto" if tolerance is None else tolerance,
         "qubits": None if qubits is None else standard_names(qubits),
         "exclude": standard_names(() if exclude is None else exclude),
@@ -104,8 +107,10 @@ def prepare(
     }
     # Release 0.1.0 had other defaults, and its circuits were always joint.
     earlier = request | {"mitigation": mitigation or "readout", "tolerance": tolerance or 0.0}
-    del earlier["joint"]
-    place, record = _find(folder, request, earlier if joint in (None, True) else request)
+    del earlier["joint"], earlier["twirl"]
+    place, record = _find(
+        folder, request, earlier if joint in (None, True) and not twirl else request
+    )
 
     service = Service(request["project"], engine, timeout=timeout or QUEUE_SECONDS)
     if record:
