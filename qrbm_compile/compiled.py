@@ -1,5 +1,7 @@
 """A compiled network: its templates, and the tiles that fill them with weights and inputs."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -70,7 +72,7 @@ class TileGroup(_Symbolic):
     def __len__(self) -> int:
         return len(self.grid)
 
-    def __iter__(self) -> Iterator["Tile"]:
+    def __iter__(self) -> Iterator[Tile]:
         grid = self.grid
         for block, (index, number), part in product(
             range(len(grid.units)), enumerate(grid.slices), grid.parts
@@ -218,7 +220,7 @@ class CompiledLayer:
             outputs[..., places[own]] = self.kind.combine(self.source, self.units[own], taken)
         return outputs
 
-    def rebind(self, source: Source) -> "CompiledLayer":
+    def rebind(self, source: Source) -> CompiledLayer:
         """The same circuits with other weights."""
         old = self.source
         if (source.kind, source.shape) != (old.kind, old.shape):

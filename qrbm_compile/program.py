@@ -4,6 +4,8 @@ The planner cuts each layer into tiles, and `passes.stages.copies` takes each ti
 through the passes: decompose, route, lower and schedule.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Real
@@ -37,7 +39,7 @@ def compile(
     tolerance: Tolerance = 0.0,
     qubits: Iterable[object] | None = None,
     exclude: Iterable[object] | None = None,
-) -> "Program":
+) -> Program:
     """Compile a Network, one layer or a BoltzmannMachine.
 
     Args:

@@ -11,6 +11,8 @@ Speed, load, the severity of the fault and the shaft's position differ between w
 faults overlap with their neighbours.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -52,7 +54,7 @@ def simulate_gearbox(
 ) -> tuple[Floats, NDArray[np.str_]]:
     """Signals of shape (4 · per_condition, 2048) and their labels.
 
-    The rows cycle through `CONDITIONS`, so any run of rows is balanced.
+    The rows cycle through the four conditions, so any run of rows is balanced.
     """
     per_condition = check_count(per_condition, "per_condition", most=MAX_PER_CONDITION)
     rng = generator(seed)

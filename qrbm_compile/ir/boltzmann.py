@@ -1,5 +1,7 @@
 """The classical restricted Boltzmann machine, with exact sums over its smaller side."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -59,7 +61,7 @@ class BoltzmannMachine(ArrayValue):
         )
 
     @classmethod
-    def from_sklearn(cls, rbm: Any) -> "BoltzmannMachine":
+    def from_sklearn(cls, rbm: Any) -> BoltzmannMachine:
         """The machine that a fitted `sklearn.neural_network.BernoulliRBM` describes."""
         if not hasattr(rbm, "intercept_hidden_"):
             raise QRBMError("from_sklearn takes a BernoulliRBM that has been fitted.")
@@ -68,7 +70,7 @@ class BoltzmannMachine(ArrayValue):
     @classmethod
     def from_spins(
         cls, weights: ArrayLike, visible_bias: ArrayLike, hidden_bias: ArrayLike
-    ) -> "BoltzmannMachine":
+    ) -> BoltzmannMachine:
         """Convert from the same formula over spins ±1. Spin +1 becomes bit 1, and −1 bit 0."""
         spins = cls(weights, visible_bias, hidden_bias)
         return cls(
@@ -78,7 +80,7 @@ class BoltzmannMachine(ArrayValue):
         )
 
     @property
-    def layers(self) -> tuple["BoltzmannMachine"]:
+    def layers(self) -> tuple[BoltzmannMachine]:
         """A machine is its own one layer."""
         return (self,)
 
@@ -97,7 +99,7 @@ class BoltzmannMachine(ArrayValue):
         """Every unit is measured."""
         return (np.arange(sum(self.shape)),)
 
-    def clamp(self, values: Mapping[int, int]) -> "BoltzmannMachine":
+    def clamp(self, values: Mapping[int, int]) -> BoltzmannMachine:
         """The machine over the other visibles, in their order, given these: {index: 0 or 1}."""
         if not isinstance(values, Mapping):
             raise QRBMError("clamp takes a dict from visible units to bits, such as {0: 1, 3: 0}.")
@@ -112,7 +114,7 @@ class BoltzmannMachine(ArrayValue):
             self.hidden_bias + bits @ self.weights[fixed],
         )
 
-    def transposed(self) -> "BoltzmannMachine":
+    def transposed(self) -> BoltzmannMachine:
         """The same machine with its visible and hidden sides exchanged."""
         return BoltzmannMachine(self.weights.T, self.hidden_bias, self.visible_bias)
 

@@ -4,6 +4,8 @@ A layer maps inputs x in [0, 1]ⁿ to the probabilities P(h_j = 1) of its m hidd
 that evaluate it are imported on first use, since Numba is slow to import.
 """
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass

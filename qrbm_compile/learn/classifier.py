@@ -1,5 +1,7 @@
 """A QRBM network as a scikit-learn classifier."""
 
+from __future__ import annotations
+
 import warnings
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager

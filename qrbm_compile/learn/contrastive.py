@@ -5,6 +5,8 @@ little from small patterns. This trainer centres both sides, runs longer chains,
 the weights small enough for those chains to mix.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 
 import numpy as np

@@ -1,5 +1,7 @@
 """The vibration features as scikit-learn transformers. Each row of X is one window of samples."""
 
+from __future__ import annotations
+
 from typing import Self
 
 import numpy as np

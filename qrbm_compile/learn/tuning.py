@@ -4,6 +4,8 @@ Each step takes the outputs from the backend, and their derivatives from the clo
 therefore costs one run, where parameter shift costs two for every weight.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial

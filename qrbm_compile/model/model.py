@@ -3,6 +3,8 @@
 rows ─ recipe ─▶ features ─ input_low, input_high ─▶ inputs ─ network ─▶ outputs ─▶ classes
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -71,7 +73,7 @@ class Model:
             raise QRBMError(f"The recipe names {len(columns)} columns for rows of {self.width}.")
 
     @classmethod
-    def of(cls, source: Any) -> "Model":
+    def of(cls, source: Any) -> Model:
         """The model for a layer, Network, BoltzmannMachine, or fitted classifier or pipeline."""
         if isinstance(source, Model):
             return source

@@ -1,5 +1,7 @@
 """A program as a folder of files that other tools run: circuits, or templates with sweeps."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice, product

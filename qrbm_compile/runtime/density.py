@@ -4,6 +4,8 @@ The state is the density matrix of the qubits that are alive, as a real tensor w
 4 Pauli components per qubit and of 2 probabilities per measured bit.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator, Sequence
 

@@ -1,5 +1,7 @@
 """What a run gives back. This needs no Cirq, so that exact evaluation starts quickly."""
 
+from __future__ import annotations
+
 import html
 import json
 from collections.abc import Mapping, Sequence
@@ -43,7 +45,7 @@ class LayerResult:
         return np.nan_to_num(self.probabilities)
 
     @staticmethod
-    def joined(parts: Sequence["LayerResult"]) -> "LayerResult":
+    def joined(parts: Sequence[LayerResult]) -> LayerResult:
         """The rows of all parts, one part after another."""
         packed = [part.packed for part in parts if part.packed is not None]
         # A run that was resumed after an upgrade may have been tiled in two ways.
@@ -68,7 +70,7 @@ class Result:
     extra: Mapping[str, ArrayLike] = field(default_factory=dict)  # Further arrays of its file.
 
     @staticmethod
-    def exact(network: Network, X: Floats) -> "Result":
+    def exact(network: Network, X: Floats) -> Result:
         """The closed form of each layer."""
         layers = []
         for layer in network.layers:

@@ -1,5 +1,7 @@
 """A run in two steps: `prepare` compiles and checks it for free, and `submit` spends."""
 
+from __future__ import annotations
+
 import hashlib
 import json
 import re
@@ -61,7 +63,7 @@ def prepare(
     tolerance: float | Literal["auto"] | None = 0.0,
     qubits: Iterable[object] | None = None,
     exclude: Iterable[object] | None = (),
-) -> "EngineRun":
+) -> EngineRun:
     """Compile for a processor, check and price the run, and spend nothing.
 
     A new run is compiled for the processor as it is now. A run that has a folder already is
