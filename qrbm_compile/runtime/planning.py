@@ -30,8 +30,17 @@ TWINS = 48  # Per template and pass.
 _PASS_BYTES = 2**27  # Rows go through the network together while their samples and errors fit.
 _BYTES_PER_ESTIMATE = 4096
 
-# Building a circuit is slow, and rebound programs share their stages.
-_CIRCUITS: WeakKeyDictionary[Stages, cirq.Circuit] = WeakKeyDictionary()
+
+@dataclass(frozen=True)
+class _Built:
+    """What is slow to find for a template. Rebound programs and repeated calls share it."""
+
+    circuit: cirq.Circuit
+    symbols: tuple[str, ...]
+    job_sizes: dict[tuple[JobLimits, int], tuple[int, int]]  # By the limits and a row's shots.
+
+
+_BUILT: WeakKeyDictionary[Stages, _Built] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,14 +64,18 @@ class Workload:
 
     @cached_property
     def circuit(self) -> cirq.Circuit:
-        stages = self.template.stages
-        if stages not in _CIRCUITS:
-            _CIRCUITS[stages] = self.template.circuit()
-        return _CIRCUITS[stages].copy()
+        return self._built.circuit.copy()  # Jobs hand it to users, who may change it.
 
-    @cached_property
+    @property
     def symbols(self) -> tuple[str, ...]:
-        return self.template.symbols()
+        return self._built.symbols
+
+    @property
+    def _built(self) -> _Built:
+        group = self.template
+        if group.stages not in _BUILT:
+            _BUILT[group.stages] = _Built(group.circuit(), group.symbols(), {})
+        return _BUILT[group.stages]
 
     @property
     def rows(self) -> int:
@@ -77,7 +90,10 @@ class Workload:
 
     def split(self, frames: range, shots: int) -> Iterator[tuple[slice, slice]]:
         """The sweep rows and the shots of each job, for one of `shares`."""
-        most_rows, most_shots = self.limits.job_size(self.circuit, len(self.symbols), shots)
+        sizes, key = self._built.job_sizes, (self.limits, shots)
+        if key not in sizes:
+            sizes[key] = self.limits.job_size(self.circuit, len(self.symbols), shots)
+        most_rows, most_shots = sizes[key]
         return product(spans(self.points * len(frames), most_rows), spans(shots, most_shots))
 
     @cached_property
