@@ -138,7 +138,4 @@ def _check_options(
     automatic = isinstance(tolerance, str) and tolerance == "auto"
     if not (automatic or (isinstance(tolerance, Real) and 0 <= float(tolerance) < 1)):
         raise QRBMError(f"tolerance must be 'auto', or at least 0 and below 1, not {tolerance!r}.")
-    if tolerance and network.input_width:
-        raise QRBMError("Only a Boltzmann machine takes a tolerance. Layers are always exact.")
-    if not joint and not network.input_width:
-        raise QRBMError("A Boltzmann machine is its joint distribution, so joint cannot be False.")
+    network.check_compiling(joint=bool(joint), tolerance=tolerance)

@@ -8,7 +8,6 @@ from typer import Context, Option
 
 from qrbm_compile.cli import options
 from qrbm_compile.cli.console import progress_bar, stderr, stdout, warnings_as_notes
-from qrbm_compile.errors import QRBMError
 from qrbm_compile.support.choices import FileFormat, Stage
 from qrbm_compile.support.words import counted
 
@@ -57,8 +56,7 @@ def compile(
     if data is not None:
         from qrbm_compile.data.readers import read_data_for
 
-        if not model.network.input_width:
-            raise QRBMError(f"{model_file} is a Boltzmann machine, which takes no --input.")
+        model.network.as_network()  # A machine refuses before the data is read.
         with warnings_as_notes():
             dataset = read_data_for(model, data, channel=channel)
         X = dataset.inputs_for(model, allow_clipping=allow_clipping)

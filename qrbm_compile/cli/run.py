@@ -87,8 +87,7 @@ def run(
         )
     (on_engine := engine.EngineOptions.of(context)).check(backend, targets[0])
     model = load(model_file)
-    if not model.network.input_width:
-        raise QRBMError(f"{model_file} is a Boltzmann machine, which takes no data: `qrbm sample`.")
+    network = model.network.as_network()
     if mitigation is None and backend in ("qvm", "engine"):
         mitigation = cast(Mitigation | None, model.mitigation)
     check_result_path(output, overwrite, model_file, data)
@@ -107,14 +106,14 @@ def run(
     compiling = options.compiling(context)
     running: dict[str, Any] = {"seed": seed, "mitigation": mitigation}
     if backend == "exact":
-        result = _exact(model.network, X, joint)
+        result = _exact(network, X, joint)
     elif backend == "engine":
         running |= {"target": targets[0], "shots": shot_counts[0], "as_json": as_json}
-        result = on_engine.run(model.network, X, **running, **compiling)
+        result = on_engine.run(network, X, **running, **compiling)
     else:
         from qrbm_compile.program import compile
 
-        programs = [compile(model.network, target, **compiling) for target in targets]
+        programs = [compile(network, target, **compiling) for target in targets]
         runs = []
         for program, shots in product(programs, shot_counts):
             running |= {"backend": backend, "shots": shots, "workers": workers}

@@ -22,7 +22,7 @@ _SCORES = "accuracy", "accuracy_stderr", "balanced_accuracy"
 def summary(model: "Model", X: "Floats", labels: "Indices | None", result: "Result") -> Fields:
     from qrbm_compile.model import Scores
 
-    exact = model.network.probabilities(X)  # type: ignore[union-attr]
+    exact = model.network.as_network().probabilities(X)
     predictions, exact_predictions = model.winners(result.probabilities), model.winners(exact)
     errors = abs(result.probabilities - exact).mean(axis=1)
     fields = {

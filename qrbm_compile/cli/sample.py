@@ -54,16 +54,13 @@ def sample(
     The default --tolerance is auto on qvm and engine, and 0 on the simulator.
     """
     from qrbm_compile import runtime
-    from qrbm_compile.ir import BoltzmannMachine
     from qrbm_compile.model.file import load
     from qrbm_compile.program import compile
 
     target = options.once(targets, "--target", options.DEFAULT_TARGET)
     shots = options.once(shot_counts, "--shots", options.DEFAULT_SHOTS)
     (on_engine := engine.EngineOptions.of(context)).check(backend, target)
-    machine = load(model_file).network
-    if not isinstance(machine, BoltzmannMachine):
-        raise QRBMError(f"{model_file} is a network, not a Boltzmann machine. Use `qrbm run`.")
+    machine = load(model_file).network.as_machine()
     check_result_path(output, overwrite, model_file)
     clamped = _clamped(clamp or [])
     machine = machine.clamp(clamped) if clamped else machine

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -94,6 +94,17 @@ class BoltzmannMachine(ArrayValue):
         """The name of each measured unit."""
         visible, hidden = self.shape
         return [f"v{i}" for i in range(visible)] + [f"h{j}" for j in range(hidden)]
+
+    def as_network(self) -> NoReturn:
+        raise QRBMError("A Boltzmann machine takes no inputs. Sample it, as `qrbm sample` does.")
+
+    def as_machine(self) -> Self:
+        """For work that draws samples. A network refuses."""
+        return self
+
+    def check_compiling(self, *, joint: bool, tolerance: object) -> None:
+        if not joint:
+            raise QRBMError("A Boltzmann machine is its joint distribution, so joint must be True.")
 
     def units_in_use(self) -> tuple[Indices]:
         """Every unit is measured."""

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -171,6 +171,20 @@ class Network:
     def sizes(self) -> tuple[int, ...]:
         """The number of inputs, then each layer's number of units, such as (16, 8, 4)."""
         return (self.input_width, *(layer.shape[1] for layer in self.layers))
+
+    def as_network(self) -> Self:
+        """For work that takes rows of inputs. A Boltzmann machine refuses."""
+        return self
+
+    def as_machine(self) -> NoReturn:
+        raise QRBMError(
+            "This is a network and not a Boltzmann machine, so it needs rows of inputs X. "
+            "Run it, as `qrbm run` does."
+        )
+
+    def check_compiling(self, *, joint: bool, tolerance: object) -> None:
+        if tolerance:
+            raise QRBMError("Only a Boltzmann machine takes a tolerance. Layers are always exact.")
 
     def units_in_use(self) -> tuple[Indices, ...]:
         """For each layer, the sorted indices of the units that some output depends on."""

@@ -49,7 +49,7 @@ class Model:
     mitigation: str | None = None
 
     def __post_init__(self) -> None:
-        if not hasattr(self.network, "input_width"):
+        if not isinstance(self.network, Network | BoltzmannMachine):
             raise QRBMError("A Model takes a Network or a BoltzmannMachine.")
         self._check_recipe()
         if self.input_low is not None or self.input_high is not None:
@@ -78,8 +78,8 @@ class Model:
         if isinstance(source, Model):
             return source
         if isinstance(source, Layer):
-            source = Network([source])
-        if hasattr(source, "input_width"):
+            return cls(Network([source]))
+        if isinstance(source, Network | BoltzmannMachine):
             return cls(source)
         fitted, recipe = classifier_and_recipe(source)
         low, high = fitted.input_low_, fitted.input_high_
@@ -131,9 +131,8 @@ class Model:
 
     def probabilities(self, rows: ArrayLike, *, allow_clipping: bool = False) -> Floats:
         """The network's exact outputs for rows of data."""
-        if not hasattr(self.network, "probabilities"):
-            raise QRBMError("A Boltzmann machine takes no inputs. Draw samples from it instead.")
-        return self.network.probabilities(self.inputs(rows, allow_clipping=allow_clipping))
+        network = self.network.as_network()
+        return network.probabilities(self.inputs(rows, allow_clipping=allow_clipping))
 
     def predict(self, rows: ArrayLike, *, allow_clipping: bool = False) -> NDArray[Any]:
         """The class of each row of data, by exact evaluation."""

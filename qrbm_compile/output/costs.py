@@ -4,14 +4,12 @@ Everything is counted from templates, so a layer of a million circuits costs no 
 """
 
 from collections import Counter, defaultdict
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import cached_property
-from itertools import islice
 from math import ceil, hypot, prod, sqrt
 from typing import Any
 
 import cirq
-import numpy as np
 
 from qrbm_compile.compiled import CompiledLayer, CompiledNetwork, TileGroup
 from qrbm_compile.ir.template import Entangler, Gate, GateKind, Template
@@ -20,7 +18,6 @@ from qrbm_compile.passes import cost_model
 from qrbm_compile.passes.bind import AnyTemplate
 from qrbm_compile.passes.estimate import Budget
 from qrbm_compile.passes.stages import STAGES
-from qrbm_compile.passes.tolerance import moment_error
 from qrbm_compile.support.choices import Stage
 from qrbm_compile.support.words import counted, percent
 from qrbm_compile.target import Target
@@ -214,9 +211,6 @@ class LayerReport:
         return 0.5 / sqrt(self.run.shots) * self.layer.kind.shot_noise(self.slices)
 
     def error_under(self, mitigation: str) -> float:
-        network: Any = self.run.program.network
-        if not network.input_width:
-            return moment_error(network, self.commonest.group.stages, self.run.shots)
         return self.forecast.error(mitigation, self.run.shots, self.run.rows)
 
     def to_dict(self) -> dict[str, Any]:
@@ -278,7 +272,7 @@ class Costs:
     @cached_property
     def output_errors(self) -> dict[str, float]:
         """The predicted mean absolute error of the network's outputs, under each mitigation."""
-        errors = dict.fromkeys(cost_model.MITIGATIONS, 0.0)
+        errors = dict.fromkeys(self.layers[0].forecast.mitigations, 0.0)
         for layer in self.layers:
             for name, earlier in errors.items():
                 errors[name] = hypot(layer.error_under(name), layer.forecast.gain * earlier)
@@ -286,9 +280,7 @@ class Costs:
 
     @property
     def mitigation(self) -> str:
-        """The one that a run takes by default. Samples are never mitigated."""
-        if not self.program.network.input_width:
-            return "none"
+        """The one that a run takes by default."""
         readable = "readout_error" not in self.target.calibration.assumed
         return cost_model.best_mitigation(self.output_errors, readout=readable)
 
@@ -299,20 +291,22 @@ class Costs:
     @property
     def warnings(self) -> tuple[str, ...]:
         """Reasons not to run this program on its target, each with what would help."""
-        found, machine = [], not self.program.network.input_width
+        found, worst = [], max(self.layers, key=lambda layer: layer.output_error).forecast
         tolerable = max(cost_model.TOLERABLE_ERROR, 1 / sqrt(self.shots))
         if self.output_error > tolerable or self.signal < NO_SIGNAL:
+            ways = ", or ".join(worst.remedies(self.shots, self.rows))
             verdict = "leaves no signal" if self.signal < NO_SIGNAL else "will change the answers"
             found.append(
                 f"Device noise {verdict} on {self.target.name}: we predict that "
                 f"{percent(self.signal)} of the outputs' contrast survives, and an error of "
-                f"{self.output_error:.3f} at {counted(self.shots, 'shot')}. " + self._advice()
+                f"{self.output_error:.3f} at {counted(self.shots, 'shot')}. "
+                f"To mend that, {ways or 'take a smaller model or a better chip'}."
             )
         if self.target.device is not None and self.duration_ns > MAX_CIRCUIT_NS:
             found.append(
                 f"A circuit lasts {self.duration_ns / 1000:,.1f} µs, and Quantum Engine allows "
                 f"about {MAX_CIRCUIT_NS // 1000} µs. "
-                f"{'A larger tolerance' if machine else 'A lower max_qubits'} shortens it."
+                f"{worst.shortened_by} shortens it."
             )
         return tuple(found)
 
@@ -338,28 +332,6 @@ class Costs:
 
     def __repr__(self) -> str:
         return f"<Report for {self.target.name}: {_totals(self)}>"
-
-    def _advice(self) -> str:
-        if self.program.options["tolerance"] == "auto":
-            return "No tolerance does better: take a smaller machine or a better chip."
-        if not self.program.network.input_width:
-            return 'Try tolerance="auto" (--tolerance auto).'
-        worst = max(self.layers, key=lambda layer: layer.output_error)
-        widest = int(worst.layer.source.fan_in[worst.layer.units].max())  # type: ignore[union-attr]
-        ways = []
-        if self.joint and worst.slices == 1 and not worst.layer.kind.independent:
-            ways.append("compile with joint=False (--no-joint), if no correlations are needed")
-        else:
-            larger = (replace(self, shots=factor * self.shots) for factor in (10, 100))
-            enough = (run for run in larger if run.output_error < cost_model.TOLERABLE_ERROR)
-            ways += (f"take {run.shots:,} shots" for run in islice(enough, 1))
-        for fan_in in (2 ** np.arange(5, 1, -1)).tolist():
-            thin = worst.forecast.thinned(fan_in / widest)
-            errors = (thin.error(name, self.shots, self.rows) for name in cost_model.MITIGATIONS)
-            if fan_in < widest and min(errors) < 0.6 * cost_model.TOLERABLE_ERROR:
-                ways.append(f"train with fan_in={fan_in} (--fan-in {fan_in})")
-                break
-        return f"To mend that, {', or '.join(ways or ['take fewer inputs or a better chip'])}."
 
 
 def _fields(value: object, *names: str) -> dict[str, Any]:

@@ -64,10 +64,11 @@ def export(
     format = choose(format, get_args(FileFormat), "format")
     sweep = sweep or FORMATS[format].circuits is None
     shots = check_count(shots, "shots", most=JOB.shots)
-    X = _checked_rows(program, X)
+    X = None if X is None else check_inputs(X, program.network.as_network().input_width)
     if classes is not None and len(classes) != program.layers[-1].outputs:
         raise QRBMError(f"There are {len(classes)} classes for {program.layers[-1].outputs} units.")
-    rows = 1 if not program.network.input_width else 0 if X is None else len(X)
+    # Circuits that take no inputs are ready as they are.
+    rows = int(program.network.input_width == 0) if X is None else len(X)
     if frames and not (rows and stage == "native"):
         raise QRBMError("Pauli frames need the native stage, and rows of inputs (--input).")
     tiles = {group: len(group) * (group.frames if frames else 1) for group in program.groups}
@@ -114,12 +115,6 @@ def check_folder(folder: PathLike, *, overwrite: bool) -> None:
                 "so it is never replaced. Choose another folder."
             )
     check_writable(folder, overwrite=overwrite)
-
-
-def _checked_rows(program: CompiledNetwork, X: ArrayLike | None) -> Floats | None:
-    if X is not None and not program.network.input_width:
-        raise QRBMError("A Boltzmann machine takes no inputs.")
-    return None if X is None else check_inputs(X, program.network.input_width)
 
 
 def _check_request(

@@ -13,7 +13,6 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import ArrayLike
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.ir import Network
 from qrbm_compile.ir.arrays import Floats
 from qrbm_compile.model.model import Model
 from qrbm_compile.output.chip_map import draw_chip, plain
@@ -73,9 +72,7 @@ def result_figure(
     `confusion` holds counts by true class (rows) and predicted class, in the model's order.
     """
     model = Model.of(model)
-    if not isinstance(model.network, Network):
-        raise QRBMError("A Boltzmann machine has samples, and no outputs to plot.")
-    exact = model.network.probabilities(X)
+    exact = model.network.as_network().probabilities(X)
     if exact.shape != result.probabilities.shape:
         raise QRBMError(f"The result has shape {result.probabilities.shape}, not {exact.shape}.")
     names = [f"({n}) {plain(str(name))}" for n, name in enumerate(model.classes or (), start=1)]

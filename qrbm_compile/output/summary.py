@@ -146,16 +146,8 @@ def _remarks(reports: Sequence[Costs]) -> Iterator[str]:
 
 
 def _promise(report: Costs) -> str:
-    if not report.program.network.input_width:
-        return (
-            "The output error is the moment error, the mean absolute error of E[v], E[h] and "
-            f"E[v·h], predicted for {counted(report.shots, 'shot')}."
-        )
-    kept = "their units' joint distribution" if report.joint else "each unit's own probability"
-    return (
-        f"Circuits give {kept} (joint={report.joint}). The output error is predicted for "
-        f"{counted(report.shots, 'shot')} a circuit, with mitigation {report.mitigation}."
-    )
+    meaning = report.layers[0].forecast.meaning(report.mitigation)
+    return f"{meaning} The output error is predicted for {counted(report.shots, 'shot')} a circuit."
 
 
 def _tiling(layer: LayerReport) -> str:

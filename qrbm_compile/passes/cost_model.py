@@ -52,7 +52,7 @@ class NoiseResponse:
 LADDER = NoiseResponse(0.6, 0.055, growth=1.7)
 COMB = NoiseResponse(0.95, 0.012)
 CHAIN = NoiseResponse(0.85, 0.03, rest=0.4)
-DRAWS = NoiseResponse(0.5, 0.055)
+DRAWS = NoiseResponse(0.5, 0.0)  # Only for the signal. `tolerance.py` predicts the moments.
 
 
 @dataclass(frozen=True)
@@ -131,6 +131,8 @@ def _total(*causes: Floats | float) -> float:
 
 def best_mitigation(errors: dict[str, float], *, readout: bool = True) -> str:
     """The default. `readout` says whether the target has readout errors to correct with."""
+    if len(errors) == 1:
+        return next(iter(errors))
     # Where other errors are this large, correcting readout only magnifies them.
     helps = errors["readout"] < min(READOUT_LOSS * errors["none"], 2 * TOLERABLE_ERROR)
     free = "readout" if readout and helps else "none"

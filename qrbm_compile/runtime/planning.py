@@ -188,10 +188,10 @@ def plan(
         )
     if not isinstance(limits := limits or JobLimits(), JobLimits):
         raise QRBMError(f"limits must be a runtime.JobLimits, not {limits!r}.")
-    if not program.network.input_width:
-        mitigation = "none"  # It corrects averages, and a machine's samples are not averages.
-    elif mitigation == "auto":
-        mitigation = cast(Mitigation, program.report(shots, rows).mitigation)
+    report = program.report(shots, rows)
+    # That holds for "auto", and for any mitigation of samples, which take none.
+    if mitigation != "none" and mitigation not in report.output_errors:
+        mitigation = cast(Mitigation, report.mitigation)
 
     estimates = max(layer.factors * len(layer.units) for layer in program.layers)
     fit = max(1, _PASS_BYTES // (estimates * (shots // 8 + _BYTES_PER_ESTIMATE)))

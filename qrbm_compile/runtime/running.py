@@ -85,9 +85,8 @@ def run(
 def checked_inputs(program: Program, X: ArrayLike) -> tuple[Network, Floats]:
     """The program's network, and `X` as its inputs."""
     check_program(program)
-    if not program.network.input_width:
-        raise QRBMError("A Boltzmann machine has no inputs to run on. Sample it instead.")
-    return cast(Network, program.network), check_inputs(X, program.network.input_width)
+    network = program.network.as_network()
+    return network, check_inputs(X, network.input_width)
 
 
 def execute(execution: Execution, X: Floats, *, exact_inputs: bool = False) -> Result:

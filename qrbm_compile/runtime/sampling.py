@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import cast
 
 import numpy as np
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats, check_count
 from qrbm_compile.ir.boltzmann import MAX_SAMPLED_BITS, BoltzmannMachine, sigmoid
+from qrbm_compile.model import bare_network
 from qrbm_compile.program import Program
 from qrbm_compile.runtime.backends import BackendLike, resolve
 from qrbm_compile.runtime.execution import MAX_SEED, Execution, Progress, checked_seed
@@ -38,9 +38,7 @@ def sample(
 
     The "exact" backend makes perfect draws without a circuit, so it also takes the machine itself.
     """
-    machine = cast(BoltzmannMachine, program.network if isinstance(program, Program) else program)
-    if getattr(machine, "kind", None) != BoltzmannMachine.kind:
-        raise QRBMError("sample takes the Program that compile() makes of a Boltzmann machine.")
+    machine = bare_network(getattr(program, "network", program)).as_machine()
     shots = check_count(shots, "shots", most=MAX_SAMPLED_BITS // sum(machine.shape))
     if folder is not None:
         recorder = SamplerRecorder(backend, workers, folder, program, None, shots, seed)

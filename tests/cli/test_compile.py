@@ -49,7 +49,7 @@ def test_a_template_on_chosen_qubits(qrbm):
         ("m.npz -o m.npz --overwrite", "is a file"),
         ("m.npz -o no/out", "does not exist"),
         ("m.npz -o out --input none.csv", "none.csv"),
-        ("rbm.npz -o out --input data.csv", "takes no --input"),
+        ("rbm.npz -o out --input data.csv", "takes no inputs"),
     ],
 )
 def test_mistakes(qrbm, arguments, message):

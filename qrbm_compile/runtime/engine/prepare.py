@@ -82,8 +82,7 @@ def prepare(
     if isinstance(network, Program):
         raise QRBMError("Give the network and not a Program: it is compiled for today's chip.")
     network = bare_network(network)
-    if bool(network.input_width) == (X is None):
-        raise QRBMError("A network needs rows of inputs X, and a Boltzmann machine takes none.")
+    network = network.as_machine() if X is None else network.as_network()
     inputs = None if X is None else check_inputs(X, network.input_width).copy()
     engine = project if isinstance(project, cirq_google.Engine) else None
     if timeout is not None and not (isinstance(timeout, Real) and 0 < timeout < np.inf):
