@@ -5,6 +5,8 @@ costs a rotation and about one CNOT, and for a Boltzmann machine most terms are 
 """
 
 from functools import lru_cache
+from itertools import accumulate
+from operator import xor
 
 import numpy as np
 
@@ -42,16 +44,17 @@ def rank(table: Floats, weights: Floats) -> tuple[list[int], list[float]]:
     This is forward selection by a pivoted Cholesky factorisation. The free constant comes first.
     """
     overlaps, every = transform(weights), np.arange(len(table))
-    pull, novelty = transform(weights * table), np.ones(len(table))
+    # For each term: its overlap with the residual, and its squared norm beside the chosen terms.
+    correlation, squared_norm = transform(weights * table), np.ones(len(table))
     factor = np.zeros((min(len(table), MAX_FITTED_TERMS), len(table)))
     terms, gains = [0], [np.inf]
     for step in range(len(factor) - 1):
         term = terms[-1]
-        norm = np.sqrt(novelty[term])
+        norm = np.sqrt(squared_norm[term])
         factor[step] = (overlaps[every ^ term] - factor[:step, term] @ factor[:step]) / norm
-        pull -= factor[step] * pull[term] / norm
-        novelty -= factor[step] ** 2
-        gain = pull**2 / np.where(novelty > 1e-9, novelty, np.inf)
+        correlation -= factor[step] * correlation[term] / norm
+        squared_norm -= factor[step] ** 2
+        gain = correlation**2 / np.where(squared_norm > 1e-9, squared_norm, np.inf)
         if gain.max() < 1e-16:
             break
         terms.append(int(gain.argmax()))
@@ -63,7 +66,9 @@ def rank(table: Floats, weights: Floats) -> tuple[list[int], list[float]]:
 def gray_order(terms: Terms) -> Terms:
     """An order that ends at the constant and flips few bits. For all terms, it is a Gray code."""
     if sorted(terms) == list(range(8)):
-        return 2, 6, 4, 5, 7, 3, 1, 0  # It moves between neighbouring bits, which routes better.
+        # This Gray code sweeps to and fro over the three bits, so the target only ever goes from
+        # one control to the next. The usual code jumps from the first to the third.
+        return tuple(accumulate((1 << bit for bit in (0, 1, 2, 1, 0, 1, 2)), xor, initial=0))[::-1]
     left, order = np.array(terms), [0]
     while len(left := left[left != order[-1]]):
         flips = left ^ order[-1]
