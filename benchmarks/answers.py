@@ -5,6 +5,7 @@
 Without files, the gearbox is simulated. Every total includes the shots of mitigation.
 """
 
+import itertools
 import sys
 import warnings
 from functools import cache
@@ -102,11 +103,9 @@ def against_qiskit(name, bands):
             return rng.binomial(shots, np.clip(chances, 0, 1)) / shots
 
         row = {}
-        try:
+        if count <= 16:  # Beyond, its circuit keeps too many qubits alive to be simulated.
             whole = qiskit_outputs(network, X, target, split=False)
             row["Qiskit"] = error(sampled(whole, TOTAL_SHOTS), network, X)
-        except qrbm.QRBMError:  # Its circuit keeps too many qubits alive to be simulated.
-            pass
         apart = qiskit_outputs(network, np.vstack([X, twins]), target, split=True)
         data, known = np.split(sampled(apart, TOTAL_SHOTS // units), [len(X)])
         answers = network.probabilities(twins)
@@ -117,12 +116,13 @@ def against_qiskit(name, bands):
         row["Qiskit, our split and twins"] = error(
             np.clip((data - offset) / slope, 0, 1), network, X
         )
-        for label, joint, mitigation in (
-            ("joint=True, readout", True, "readout"),
-            ("qrbm, no mitigation", False, "none"),
-            ("qrbm", False, None),
+        for label, options, mitigation in (
+            ("Our ladder, readout", {"joint": True}, "readout"),
+            ("qrbm, no mitigation", {}, "none"),
+            ("qrbm, no frames", {"twirl": False}, None),
+            ("qrbm", {}, None),
         ):
-            program = qrbm.compile(network, target, joint=joint)
+            program = qrbm.compile(network, target, **options)
             row[label] = error(with_budget(program, X, TOTAL_SHOTS, mitigation), network, X)
         yield f"{count} bands", row
 
@@ -156,6 +156,31 @@ def mitigation():
                 yield f"{name}, {neuron}, {bands} bands", row
 
 
+def random_layers():
+    """Joint circuits of 8 random layers on 32 rows each, at equal total shots."""
+
+    def product(n, m, rng):
+        """Units that are bumps around random inputs, as training starts them."""
+        scale = 1.2 / np.sqrt(n)
+        return qrbm.ProductLayer(np.pi / 2 - scale * rng.uniform(0, np.pi / 2, (n, m)), scale)
+
+    def rotation(n, m, rng):
+        return qrbm.RotationLayer(rng.normal(0, 0.7, (n, m)), rng.normal(0, 1, m))
+
+    for name, draw, total in itertools.product(TARGETS[:2], (rotation, product), (1000, 10_000)):
+        rng = np.random.default_rng(2024)
+        cases = [
+            (qrbm.compile(draw(8, 4, rng), name), rng.beta(0.3, 0.3, (32, 8))) for _ in range(8)
+        ]
+        row = {
+            choice or "default": np.mean(
+                [error(with_budget(p, X, total, choice), p.network, X) for p, X in cases]
+            )
+            for choice in ("none", "readout", "twins", None)
+        }
+        yield f"{name}, {draw.__name__} 8×4, {total:,} shots", row
+
+
 def compile_time():
     """Milliseconds to all ready circuits of a row. Qiskit gets the joint textbook circuit."""
     target = qrbm.load_target("willow_pink")
@@ -177,7 +202,7 @@ def compile_time():
 
 def main():
     warnings.simplefilter("ignore", RunWarning)
-    for name, bands in ("willow_pink", (16, 32, 64)), ("weber", (8, 16)):
+    for name, bands in ("willow_pink", (8, 16, 32, 64)), ("weber", (8, 16)):
         rows = dict(against_qiskit(name, bands))
         columns = list(dict.fromkeys(column for row in rows.values() for column in row))
         table(f"{name}: output error", rows, columns, "{:.4f}".format)
@@ -189,6 +214,7 @@ def main():
     table("Accuracy, %", accuracy(), cell="{:.1f}".format)
     columns = ["none", "readout", "twins", "default", "predicted"]
     table("Mitigation: output error", mitigation(), columns, "{:.3f}".format)
+    table("Random layers: output error", random_layers(), cell="{:.4f}".format)
     table("Compile time, ms", compile_time())
 
 
