@@ -75,6 +75,7 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     Attributes:
         network_: The trained `Network`. Its output k stands for `classes_[k]`.
         input_low_, input_high_: The feature values that become inputs of 0 and of 1.
+        feature_range_: The same two as `fit` found them, which `tune` leaves alone.
         loss_curve_: The mean loss of each of the `n_iter_` epochs.
         tuning_curve_, mitigation_: After `tune`, each step's measured loss and their mitigation.
     """
@@ -183,6 +184,7 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         self.network_ = Network(map(Units.freeze, layers, pairwise(sizes)), joint=False)
         self.classes_, self.input_low_, self.input_high_ = classes, low, high
+        self.feature_range_ = np.array([low, high])
         self.loss_curve_, self.n_iter_ = curve, len(curve)
         self.tuning_curve_: list[float] = []
         self.mitigation_: str | None = None
@@ -202,7 +204,8 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         """Go on from the fitted weights, with outputs that are measured on a backend.
 
-        `network_` is replaced after every step, so an interruption keeps the last weights.
+        Every step replaces `network_`, `input_low_` and `input_high_`, so an interruption keeps the
+        last weights. Take `network_inputs` anew afterwards.
 
         Args:
             backend, target, shots: By default the classifier's own, with "qvm" for "exact".
@@ -210,7 +213,10 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 By default they are printed.
             **options: For `tuning_steps`: steps, batch_size, learning_rate and mitigation.
         """
-        from qrbm_compile.learn.tuning import tuning_steps  # Training never imports Cirq.
+        from qrbm_compile.learn.tuning import (
+            shot_printer,
+            tuning_steps,
+        )  # Needs Cirq; fit does not.
 
         check_is_fitted(self)
         features, y = self._labelled(X, y, reset=False)
@@ -219,20 +225,23 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         kept, counts = distinct_rows(features, y, sample_weight)
         if backend is None:
             backend = "qvm" if self.backend == "exact" else self.backend
+        self._warn_of_clipping(features)
         self.tuning_curve_ = []
         for step in tuning_steps(
             self._compile(self.target if target is None else target),
-            self.network_inputs(X)[kept],
+            features[kept],
             np.searchsorted(self.classes_, y[kept]),
             backend,
             self.shots if shots is None else shots,
             self._seed(),
+            input_range=(self.input_low_, self.input_high_),
             loss=self._loss(),
             weights=loss_weights(y[kept], counts, self.class_weight),
-            progress=progress or _shot_printer(),
+            progress=progress or shot_printer(),
             **{"mitigation": self.mitigation, **options},
         ):
             self.network_ = step.network
+            self.input_low_, self.input_high_ = step.input_low, step.input_high
             self.mitigation_ = None if backend in _NOISELESS else step.mitigation
             self.tuning_curve_.append(step.loss)
         return self
@@ -242,8 +251,7 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         with _as_user_mistake():
             features = validate_data(self, dense(X), reset=False)
-        if problem := clipping_problem(features, self.input_low_, self.input_high_):
-            warnings.warn(problem, stacklevel=2)
+        self._warn_of_clipping(features)
         return scale_inputs(features, self.input_low_, self.input_high_)
 
     def network_outputs(self, X: ArrayLike) -> Floats:
@@ -281,6 +289,10 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         twin = copy(self).set_params(backend=None, target=None)
         twin = BaseEstimator.__sklearn_clone__(twin)
         return twin.set_params(backend=self.backend, target=self.target)
+
+    def _warn_of_clipping(self, features: Floats) -> None:
+        if problem := clipping_problem(features, *self.feature_range_):
+            warnings.warn(problem, stacklevel=3)
 
     def _compile(self, target: Any) -> Any:
         from qrbm_compile.program import compile
@@ -328,18 +340,6 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if isinstance(self.random_state, np.random.RandomState):
             return int(self.random_state.randint(2**31))
         return self.random_state
-
-
-def _shot_printer() -> Callable[[int, int], None]:
-    """Prints the total before the first shot, and then each tenth of the way."""
-    shown = -1
-
-    def show(done: int, total: int) -> None:
-        nonlocal shown
-        if shown < (shown := 10 * done // total):
-            print(f"Tuning: {done:,} of {total:,} shots taken", flush=True)
-
-    return show
 
 
 def _unless_auto(value: Any, default: Any) -> Any:

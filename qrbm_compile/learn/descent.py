@@ -1,11 +1,12 @@
 """Backpropagation through a stack of layers, and the loop over epochs and mini-batches."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol
 
 import numpy as np
 
+from qrbm_compile.ir.kernels import Backward
 from qrbm_compile.ir.wiring import Array
-from qrbm_compile.learn.neurons import Units
 from qrbm_compile.learn.optimizers import Update
 from qrbm_compile.learn.rows import Rows
 
@@ -16,6 +17,12 @@ _READING_NOISE = 0.025  # 1,000 shots give up to 0.016; the rest stands for a un
 _READABLE = 0.002, 0.998  # A product layer's slope is infinite at inputs of 0 and 1.
 
 
+class Differentiable(Protocol):
+    """A stage with two trainable arrays, such as `neurons.Units`."""
+
+    def forward(self, x: Array) -> tuple[Array, Backward]: ...
+
+
 def device_reading(outputs: Array, rng: np.random.Generator) -> Array:
     """Outputs roughly as a noisy chip reports them: pulled toward ½, and scattered."""
     damping = _MOST_DAMPING * rng.random((len(outputs), 1), np.float32)
@@ -24,23 +31,23 @@ def device_reading(outputs: Array, rng: np.random.Generator) -> Array:
 
 
 def evaluate(
-    layers: Sequence[Units],
+    layers: Sequence[Differentiable],
     batch: Rows,
     loss: Loss,
     noise: np.random.Generator | None = None,
-    measured: Sequence[Array] | None = None,
+    errors: Sequence[Array] | None = None,
 ) -> tuple[float, Callable[[], list[Array]]]:
     """A batch's loss, and a function for its gradient in each layer's matrix and vector.
 
     With `noise`, each layer gets a device's reading of the one before, not its exact outputs.
-    With `measured`, each layer's outputs are those given, and only the slopes are exact.
+    With `errors`, which a device has shown, each layer's outputs are off by those.
     """
     x, backwards = batch.inputs, []
     for depth, layer in enumerate(layers):
         x, backward = layer.forward(device_reading(x, noise) if noise and depth else x)
         backwards.append(backward)
-        if measured:
-            x = measured[depth].clip(*_READABLE)
+        if errors:
+            x = (x + errors[depth]).clip(*_READABLE)
     values, d_outputs = loss(x, (batch.labels[:, None] == np.arange(x.shape[1])).astype(x.dtype))
     shares = batch.weights / len(x)
 
@@ -55,7 +62,7 @@ def evaluate(
 
 
 def descend(
-    layers: Sequence[Units],
+    layers: Sequence[Differentiable],
     rows: Rows,
     *,
     loss: Loss,

@@ -11,17 +11,18 @@ Arrays = Sequence[NDArray[Any]]
 Update = Callable[[Arrays], None]
 
 _MOMENTUM, _MEMORY = 0.9, 0.99
+_WARM_UP = 20  # Updates.
 
 
-def adam(parameters: Arrays, rates: Sequence[float], *, updates: int, warm_up: int = 20) -> Update:
-    """Adam. Each array's rate rises over `warm_up` updates and falls to zero by the last."""
+def adam(parameters: Arrays, rates: Sequence[float], *, updates: int) -> Update:
+    """Adam. Each array's rate rises briefly, and falls to zero by the last."""
     means = [np.zeros_like(array) for array in parameters]
     squares = [np.zeros_like(array) for array in parameters]
     steps = count(1)
 
     def update(gradients: Arrays) -> None:
         step = next(steps)
-        schedule = min(step / warm_up, 1) * (1 - step / (updates + 1))
+        schedule = min(step / _WARM_UP, 1) * (1 - step / (updates + 1))
         schedule *= (1 - _MEMORY**step) ** 0.5 / (1 - _MOMENTUM**step)
         for array, rate, gradient, mean, square in zip(
             parameters, rates, gradients, means, squares, strict=True
