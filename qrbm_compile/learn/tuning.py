@@ -25,12 +25,14 @@ from qrbm_compile.learn.neurons import NEURONS, Units
 from qrbm_compile.learn.optimizers import adam
 from qrbm_compile.learn.rows import Rows
 from qrbm_compile.program import Program
+from qrbm_compile.runtime.mitigation import NoContrastError
 from qrbm_compile.runtime.running import checked_inputs, run
 
 MAX_STEPS = 10**6
 
 _UPDATES_PER_STEP = 10
 _INPUT_NOISE = 0.03  # Keeps so many updates from learning the rows by heart.
+_MOST_FAILURES = 3  # Runs in a row without contrast. A faint one can be missed now and then.
 _SCALING_STEPS = 0.6, 0.2  # For the gains and the offsets, as in `Units.step_sizes`.
 
 
@@ -100,9 +102,11 @@ def tuning_steps(
         weights: Each row's weight in the loss.
         progress: Is called with the shots taken so far and their total, first before any shot.
     """
-    network, inputs = checked_inputs(program, scale_inputs(X, *input_range) if input_range else X)
+    network, inputs = checked_inputs(
+        program, X if input_range is None else scale_inputs(X, *input_range)
+    )
     count, width = inputs.shape
-    low, high = input_range or (np.zeros(width), np.ones(width))
+    low, high = (np.zeros(width), np.ones(width)) if input_range is None else input_range
     labels = vector(labels, "labels", count, "row")
     if not np.isin(labels, range(network.sizes[-1])).all():
         raise QRBMError(f"labels must be numbers of outputs, from 0 to {network.sizes[-1] - 1}.")
@@ -115,7 +119,7 @@ def tuning_steps(
 
     scaling, layers = _Scaling(np.zeros(width), np.zeros(width), inputs.mean(axis=0)), []
     arrays = [scaling.log_gain, scaling.offset]
-    sizes = list(_SCALING_STEPS if input_range else (0, 0))
+    sizes = list((0, 0) if input_range is None else _SCALING_STEPS)
     for layer in network.layers:
         layers.append(units := NEURONS[layer.kind].thaw(layer, inputs))
         arrays += units.matrix, units.vector
@@ -127,11 +131,18 @@ def tuning_steps(
         if progress:
             progress(step * each + done, steps * each)
 
+    failures = 0
     for step in range(steps):
         batch = rows.take(rng.permutation(count)[:batch_size])
         x = scaling.forward(batch.inputs)[0]
         options = {"mitigation": mitigation, "progress": partial(report, step)}
-        result = run(program, x, backend, shots, int(rng.integers(2**32)), **options)
+        try:
+            result = run(program, x, backend, shots, int(rng.integers(2**32)), **options)
+        except NoContrastError:
+            if (failures := failures + 1) == min(steps, _MOST_FAILURES):
+                raise
+            continue
+        failures = 0
         errors = [np.zeros_like(x)]
         for layer, measured in zip(network.layers, result.layers, strict=True):
             errors.append(measured.as_inputs() - layer.probabilities(x))

@@ -44,7 +44,9 @@ def save(model: Any, path: PathLike, *, overwrite: bool = False) -> None:
     }
     arrays[_HEADER] = json.dumps(header)
     if header["scaled"]:
-        arrays |= {"input_low": model.input_low, "input_high": model.input_high}
+        arrays |= {
+            name: getattr(model, name) for name in ("input_low", "input_high", "feature_range")
+        }
     if sum(np.asarray(array).nbytes for array in arrays.values()) > MAX_MODEL_BYTES - 2**16:
         raise QRBMError(f"The model is larger than the limit of {MAX_MODEL_BYTES:,} bytes.")
     # A masked layer is mostly zeros, which compress to almost nothing. Dense weights do not.
@@ -96,4 +98,5 @@ def _model(header: dict[str, Any], arrays: dict[str, Any]) -> Model:
     network = layers[0] if header["layers"] == ["boltzmann"] else Network(layers, header["joint"])
     recipe = Recipe(**{field.name: header["recipe"][field.name] for field in fields(Recipe)})
     low, high = (arrays["input_low"], arrays["input_high"]) if header["scaled"] else (None, None)
-    return Model(network, recipe, low, high, header["classes"], header["mitigation"])
+    seen = arrays.get("feature_range")  # Version 1 has none.
+    return Model(network, recipe, low, high, header["classes"], header["mitigation"], seen)

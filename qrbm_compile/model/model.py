@@ -18,6 +18,7 @@ from qrbm_compile.ir.arrays import (
     check_inputs,
     check_rows,
     clipping_problem,
+    matrix,
     scale_inputs,
     vector,
 )
@@ -39,6 +40,8 @@ class Model:
             features must lie in [0, 1] already.
         classes: The label of each output, if the network is a classifier.
         mitigation: The one that tuning on a device used. The tuned weights suit no other.
+        feature_range: `input_low` and `input_high` as two rows, before tuning moved them. Data is
+            held against this range.
     """
 
     network: Network | BoltzmannMachine
@@ -47,6 +50,7 @@ class Model:
     input_high: Floats | None = None
     classes: tuple[Label, ...] | None = None
     mitigation: str | None = None
+    feature_range: Floats | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.network, Network | BoltzmannMachine):
@@ -59,7 +63,10 @@ class Model:
             )
             if not (low < high).all():
                 raise QRBMError("input_high must lie above input_low.")
-            vars(self).update(input_low=low, input_high=high)
+            seen = [low, high] if self.feature_range is None else self.feature_range
+            if (seen := matrix(seen, "feature_range")).shape != (2, len(low)):
+                raise QRBMError(f"feature_range must have shape (2, {len(low)}), not {seen.shape}.")
+            vars(self).update(input_low=low, input_high=high, feature_range=seen)
         if self.classes is not None:
             classes = vars(self)["classes"] = distinct(self.classes, "classes")
             if len(classes) != self.sizes[-1]:
@@ -83,8 +90,8 @@ class Model:
             return cls(source)
         fitted, recipe = classifier_and_recipe(source)
         low, high = fitted.input_low_, fitted.input_high_
-        mitigation = getattr(fitted, "mitigation_", None)
-        return cls(fitted.network_, recipe, low, high, fitted.classes_, mitigation)
+        tuned = fitted.mitigation_, fitted.feature_range_
+        return cls(fitted.network_, recipe, low, high, fitted.classes_, *tuned)
 
     @property
     def sizes(self) -> tuple[int, ...]:
@@ -122,9 +129,9 @@ class Model:
         if names is not None and all(isinstance(name, str) for name in names):  # A DataFrame.
             rows = self.arrange(np.asarray(rows), tuple(names), "The table")
         features = self.recipe.extract(check_rows(rows, self.width, "rows"))
-        if self.input_low is None or self.input_high is None:
+        if self.input_low is None or self.input_high is None or self.feature_range is None:
             return check_inputs(features, self.sizes[0])
-        problem = clipping_problem(features, self.input_low, self.input_high)
+        problem = clipping_problem(features, *self.feature_range)
         if problem and not allow_clipping:
             raise QRBMError(f"{problem} To go on, pass --allow-clipping (allow_clipping=True).")
         return scale_inputs(features, self.input_low, self.input_high)

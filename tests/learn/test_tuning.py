@@ -1,3 +1,6 @@
+from contextlib import nullcontext
+from itertools import count
+
 import cirq
 import numpy as np
 import pytest
@@ -7,6 +10,7 @@ from sklearn.exceptions import NotFittedError
 import qrbm_compile as qrbm
 from qrbm_compile import QRBMClassifier, QRBMError
 from qrbm_compile.learn.neurons import NEURONS
+from qrbm_compile.learn.tuning import _Scaling
 from tests.oracles import random_product, random_rotation
 
 X, y = (array[::5] for array in load_iris(return_X_y=True))
@@ -80,6 +84,47 @@ def test_predictions_have_the_mitigation_that_tuning_had():
     assert not np.array_equal(outputs, model.set_params(mitigation="twins").network_outputs(X))
     assert np.array_equal(outputs, model.set_params(mitigation="none").network_outputs(X))
     assert model.fit(X, y).mitigation_ is None
+
+
+def test_tuned_scaling_is_saved_and_is_no_reason_to_refuse_data(tmp_path):
+    model = QRBMClassifier(max_iter=3).fit(X, y)
+    span = model.input_high_ - model.input_low_
+    model.tune(X, y, "exact", sample_weight=1 + y)
+    assert (model.input_high_ - model.input_low_ < 0.7 * span).any()
+    qrbm.save(model, tmp_path / "tuned.npz")
+    loaded = qrbm.load(tmp_path / "tuned.npz")
+    assert np.array_equal([loaded.predict(row)[0] for row in X], y)
+    np.testing.assert_allclose(loaded.probabilities(X), model.network_outputs(X))
+
+
+def test_the_scaling_s_gradients_match_finite_differences():
+    rng = np.random.default_rng(0)
+    scaling = _Scaling(*rng.normal([[0.5], [0], [0.5]], 0.1, (3, 4)))
+    x, d_inputs = rng.random((2, 20, 4))
+    gradients = scaling.forward(x)[1](d_inputs)
+    for array, gradient in zip((x, scaling.log_gain, scaling.offset), gradients, strict=True):
+        before, step = scaling.forward(x)[0], rng.normal(0, 1e-7, array.shape)
+        array += step
+        change = (d_inputs * (scaling.forward(x)[0] - before)).sum()
+        assert (gradient * step).sum() == pytest.approx(change, rel=1e-3)
+
+
+@pytest.mark.parametrize(("dead_runs", "steps_done"), [({1, 2}, 4), ({1, 2, 3}, 1)])
+def test_only_a_lasting_lack_of_contrast_stops_it(dead_runs, steps_done, monkeypatch):
+    def dead(jobs):
+        for job in jobs:
+            yield np.zeros((len(job.values), job.shots, 3), bool)
+
+    def run(program, x, backend, *arguments, **options):
+        return qrbm.run(
+            program, x, dead if next(runs) in dead_runs else backend, *arguments, **options
+        )
+
+    runs, model = count(), QRBMClassifier(mitigation="twins").fit(X, y)
+    monkeypatch.setattr("qrbm_compile.learn.tuning.run", run)
+    with pytest.raises(QRBMError, match="no contrast") if steps_done == 1 else nullcontext():
+        model.tune(X, y, steps=6, progress=quietly)
+    assert len(model.tuning_curve_) == steps_done
 
 
 def test_mistakes_are_named():

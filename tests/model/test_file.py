@@ -54,6 +54,7 @@ def test_format_2_opens():
         features="bands", bands=2, window=8, cut=True, rate=8000, label="Kind", ignore=("Id", 4)
     )
     assert (repr(model.classes), model.mitigation) == ("(3, 7)", "twins")
+    assert model.feature_range.tolist() == [[-2, -1], [5, 4]]
     assert (model.input_low.tolist(), model.input_high.tolist()) == ([-1, 0], [4, 3])
 
 
