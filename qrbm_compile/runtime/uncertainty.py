@@ -14,6 +14,7 @@ from qrbm_compile.support.bits import Packed, count_ones
 
 REPLICAS = 128
 _FEW_COUNTS = 10
+_SCATTER_OF_A_ZERO = 2.5  # Noise about one zero factor scatters a logarithm by 2.2.
 _CORRELATED_SHOTS = 256  # Enough to see how the units of a circuit vary together.
 
 
@@ -54,7 +55,7 @@ def as_inputs(ensemble: Floats, raw: Floats, shots: int) -> Floats:
     spread = np.where(extreme, share, 1) * (ensemble - ensemble[0])
     ensemble = clipped(ensemble[0] + spread)
     added = np.where(extreme, np.minimum(share, 0.5), 0.25) * (1 - 2 * raw) / shots
-    angles = _angle(ensemble[1:])
+    angles = _angle(np.clip(ensemble[0] + spread[1:], 0, 1))
     angles += _angle(ensemble[0]) + _angle(raw + added) - _angle(raw) - angles.mean(axis=0)
     ensemble[1:] = np.where(misses < _FEW_COUNTS, np.sin(angles) ** 2, ensemble[1:])
     return ensemble
@@ -70,20 +71,25 @@ def inherited(layer: Callable[[Floats], Floats], inputs: Floats) -> Floats:
     Noise on many inputs makes a product of them too small. The replicas are noisy copies of inputs
     that were noisy already, so their outputs fall short of their centre's by about the factor by
     which that falls short of the truth. Scaling them up by it twice puts them around the truth.
-    A large loss understates the first, since factors that are scrambled already lose no more. So
-    its square is added, which takes the error to its limit where little of a product is left.
+    A large loss understates the first, since factors that are scrambled already lose no more, and
+    so it counts up to five times. Wholly scrambled ones show only in a scatter over many decades.
     """
     centre = np.sin(_angle(inputs[1:]).mean(axis=0)) ** 2
     outputs = layer(np.concatenate([*inputs, centre])).reshape(len(inputs) + 1, len(centre), -1)
     logs = np.log(np.maximum(outputs, 1e-300))
     loss = np.maximum(logs[-1] - np.median(logs[1:-1], axis=0), 0)
-    logs[1:] += loss * (2 + loss)
+    loss = np.maximum(loss, 2 * (logs[1:-1].std(axis=0) - _SCATTER_OF_A_ZERO))
+    logs[1:] += loss * np.minimum(2 + loss, 5)
     return np.asarray(np.exp(np.minimum(logs[:-1], 0)) - np.exp(logs[0]))
 
 
 def clipped(ensemble: Floats) -> Floats:
-    """The ensemble as probabilities, moved along with its estimate if that lay outside [0, 1]."""
-    return np.asarray(np.clip(ensemble - ensemble[0] + np.clip(ensemble[0], 0, 1), 0, 1))
+    """The ensemble as probabilities, moved along with its estimate if that lay outside [0, 1].
+
+    Replicas are mirrored at the ends. Piled up on 0, they would wipe out a later product.
+    """
+    moved = ensemble - ensemble[0] + np.clip(ensemble[0], 0, 1)
+    return np.asarray(np.where(moved > 1, 2 - moved, abs(moved)).clip(0, 1))
 
 
 def stderr(ensemble: Floats) -> Floats:

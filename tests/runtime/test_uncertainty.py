@@ -54,7 +54,7 @@ def assert_covered(result, exact):
     np.testing.assert_array_equal(result.probabilities, result.raw)
 
 
-@pytest.mark.parametrize("seed", range(18))
+@pytest.mark.parametrize("seed", [*range(18), 119])  # The last has hidden units that say nothing.
 def test_errors_of_a_run_cover_the_truth(seed):
     program, X, shots = random_case(seed)
     assert_covered(qrbm.run(program, X, shots=shots), program.network.probabilities(X))
@@ -95,3 +95,9 @@ def test_the_error_covers_a_product_that_noisy_inputs_shrink(shots):
     )
     assert_covered(result, exact)
     assert result.stderr.mean() < 4 * abs(result.probabilities - exact).mean()
+
+
+def test_a_product_of_inputs_corrected_to_zero_keeps_a_small_error():
+    layers = [qrbm.ProductLayer(np.zeros((1, 12))), qrbm.ProductLayer(np.zeros((12, 1)))]
+    program = qrbm.compile(qrbm.Network(layers), "weber")
+    assert qrbm.run(program, np.zeros((20, 1)), "qvm", mitigation="readout").stderr.mean() < 0.05
