@@ -15,6 +15,7 @@ from qrbm_compile.cli.console import stderr
 from qrbm_compile.cli.demo import demo
 from qrbm_compile.cli.engine import cancel, status
 from qrbm_compile.cli.inspect import inspect
+from qrbm_compile.cli.options import with_groups
 from qrbm_compile.cli.run import run
 from qrbm_compile.cli.sample import sample
 from qrbm_compile.cli.targets import targets
@@ -28,15 +29,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.command()(demo)
-app.command()(train)
-app.command()(inspect)
-app.command()(compile)
-app.command()(run)
-app.command()(sample)
-app.command()(status)
-app.command()(cancel)
-app.command()(targets)
+for command in demo, train, inspect, compile, run, sample, status, cancel, targets:
+    app.command()(with_groups(command))
 
 
 def _show_version(asked: bool) -> None:

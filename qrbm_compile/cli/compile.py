@@ -4,8 +4,9 @@ from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
-from typer import Context, Option
+from typer import Option
 
+import qrbm_compile as qrbm
 from qrbm_compile.cli import options
 from qrbm_compile.cli.console import progress_bar, stderr, stdout, warnings_as_notes
 from qrbm_compile.support.choices import FileFormat, Stage
@@ -13,7 +14,7 @@ from qrbm_compile.support.words import counted
 
 
 def compile(
-    context: Context,
+    *,
     model_file: options.ModelArgument,
     output: Annotated[Path, Option("--output", "-o", metavar="FOLDER", help="Where to write.")],
     targets: options.TargetsOption = None,
@@ -32,11 +33,7 @@ def compile(
         bool, Option("--frames", help="Write every Pauli frame of a circuit, not only the first.")
     ] = False,
     shots: Annotated[int, Option(min=1, help="The repetitions in a proto sweep.")] = 1000,
-    max_qubits: options.MaxQubitsOption = None,
-    joint: options.JointOption = None,
-    twirl: options.TwirlOption = None,
-    qubits: options.QubitsOption = None,
-    exclude: options.ExcludeOption = None,
+    compiling: options.CompileOptions,
     tolerance: options.ToleranceOption = 0.0,
     channel: options.ChannelOption = None,
     allow_clipping: options.ClippingOption = False,
@@ -46,25 +43,21 @@ def compile(
 
     With --input the circuits are ready to run. Without, they are templates with symbols.
     """
-    from qrbm_compile import program
-    from qrbm_compile.model.file import load
     from qrbm_compile.output.export import check_folder, export
     from qrbm_compile.output.manifest import NAME
 
-    model, X = load(model_file), None
+    model, X = qrbm.load(model_file), None
     check_folder(output, overwrite=overwrite)
     if data is not None:
-        from qrbm_compile.data.readers import read_data_for
-
         model.network.as_network()  # A machine refuses before the data is read.
         with warnings_as_notes():
-            dataset = read_data_for(model, data, channel=channel)
+            dataset = qrbm.read_data_for(model, data, channel=channel)
         X = dataset.inputs_for(model, allow_clipping=allow_clipping)
     target = options.once(targets, "--target", options.DEFAULT_TARGET)
-    compiled = program.compile(model.network, target, **options.compiling(context))
+    program = qrbm.compile(model.network, target, tolerance=tolerance, **vars(compiling))
     with progress_bar("Circuits") as progress:
         files = export(
-            compiled,
+            program,
             output,
             X,
             format=format,
@@ -78,11 +71,11 @@ def compile(
         )
     contents = Counter(entry["content"] for entry in files)
     written = " and ".join(counted(count, f"{kind} file") for kind, count in contents.items())
-    lines = [f"Wrote {written} for {compiled.target.name}. {output / NAME} explains them."]
+    lines = [f"Wrote {written} for {program.target.name}. {output / NAME} explains them."]
     if "values" in contents:
         lines.append("Templates have symbols for their angles. --input DATA gives ready circuits.")
     if any(entry["exact_inputs"] for entry in files):
         lines.append("Layers after the first take the exact outputs of the one before as inputs.")
     stdout.out("\n".join(lines))
-    for warning in compiled.report().warnings:
+    for warning in program.report().warnings:
         stderr.out(f"Warning: {warning}")

@@ -1,15 +1,16 @@
 """`qrbm demo`: the whole pipeline on simulated data, up to the paper's network on a noisy chip."""
 
+import warnings
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+import qrbm_compile as qrbm
 from qrbm_compile.cli.console import progress_bar, stdout
 from qrbm_compile.cli.options import DEFAULT_SHOTS, DEFAULT_TARGET, SeedOption
 
 if TYPE_CHECKING:
     from qrbm_compile.data.dataset import Dataset
-    from qrbm_compile.model import Model
 
 TRAINING_WINDOWS = 200
 TEST_WINDOWS = 120
@@ -56,28 +57,25 @@ def demo(
     )
 
 
-def _train(training: "Dataset", test: "Dataset", **options: Any) -> "Model":
-    from qrbm_compile.learn.workflow import train
-
+def _train(training: "Dataset", test: "Dataset", **options: Any) -> "qrbm.Model":
     with progress_bar("Training") as progress:
-        model = train(training, holdout=0, progress=progress, **options).model
+        model = qrbm.train(training, holdout=0, progress=progress, **options).model
     right = (model.predict(test.rows) == test.labels).mean()
     stdout.out(f"  {'-'.join(map(str, model.sizes)) + ', exactly':<24}{right:6.1%} right")
     return model
 
 
-def _run(title: str, model: "Model", test: "Dataset", seed: int, joint: bool | None = None) -> None:
-    import warnings
+def _run(
+    title: str, model: "qrbm.Model", test: "Dataset", seed: int, joint: bool | None = None
+) -> None:
+    from qrbm_compile.runtime import RunWarning
 
-    from qrbm_compile.program import compile
-    from qrbm_compile.runtime import RunWarning, run
-
-    program = compile(model.network, DEFAULT_TARGET, joint=joint)
+    program = qrbm.compile(model.network, DEFAULT_TARGET, joint=joint)
     with (
         warnings.catch_warnings(action="ignore", category=RunWarning),  # The figures show it.
         progress_bar("Shots") as progress,
     ):
-        result = run(
+        result = qrbm.run(
             program, model.inputs(test.rows), "qvm", DEFAULT_SHOTS, seed, progress=progress
         )
     right = (model.winners(result.probabilities) == test.labels).mean()

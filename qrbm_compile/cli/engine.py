@@ -2,57 +2,21 @@
 
 import sys
 import warnings
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Context, Exit, Option
+from typer import Argument, Exit, Option
 
+import qrbm_compile as qrbm
 from qrbm_compile.cli.console import print_json, progress_bar, stderr, stdout
-from qrbm_compile.cli.options import DEFAULT_TARGET, BackendName, JsonOption
+from qrbm_compile.cli.options import DEFAULT_TARGET, BackendName, JsonOption, given
 from qrbm_compile.errors import QRBMError
 
 if TYPE_CHECKING:
     from qrbm_compile.ir.arrays import Floats
     from qrbm_compile.runtime.engine import EngineRun, Status
 
-ProjectOption = Annotated[str | None, Option("--project", help="engine: the Google Cloud project.")]
-ProcessorOption = Annotated[str | None, Option("--processor", help="engine: the processor's id.")]
-FolderOption = Annotated[
-    Path | None,
-    Option("--folder", help="engine: where the run is recorded. Default: under ./qrbm-runs."),
-]
-YesOption = Annotated[bool, Option("--yes", "-y", help="engine: submit without asking.")]
-DryRunOption = Annotated[
-    bool, Option("--dry-run", help="engine: only check and price the run on --target, offline.")
-]
-TimeoutOption = Annotated[
-    float | None,
-    Option(
-        "--timeout",
-        help="engine: seconds to wait for the next job. Default: the run's time plus an hour.",
-    ),
-]
-InFlightOption = Annotated[
-    int | None,
-    Option("--max-in-flight", min=1, help="engine: the most jobs submitted at once. Default: 4."),
-]
-JobShotsOption = Annotated[
-    int | None,
-    Option(
-        "--max-job-shots",
-        min=1,
-        help="engine: the most shots in one job. More than 1,500,000 need a reservation.",
-    ),
-]
-JobSecondsOption = Annotated[
-    int | None,
-    Option(
-        "--max-job-seconds",
-        min=1,
-        help="engine: the longest job, by Google's estimate. More than 300 need a reservation.",
-    ),
-]
 FolderArgument = Annotated[Path, Argument(metavar="FOLDER", help="The folder of a run.")]
 
 
@@ -60,30 +24,45 @@ FolderArgument = Annotated[Path, Argument(metavar="FOLDER", help="The folder of 
 class EngineOptions:
     """The options of a command that only Quantum Engine takes."""
 
-    project: str | None
-    processor: str | None
-    folder: Path | None
-    timeout: float | None
-    max_in_flight: int | None
-    yes: bool
-    dry_run: bool
-    max_job_shots: int | None
-    max_job_seconds: int | None
-
-    @classmethod
-    def of(cls, context: Context) -> "EngineOptions":
-        """From the command's parameters of the same names."""
-        return cls(**{field.name: context.params[field.name] for field in fields(cls)})
+    project: Annotated[str | None, Option(help="engine: the Google Cloud project.")] = None
+    processor: Annotated[str | None, Option(help="engine: the processor's id.")] = None
+    folder: Annotated[
+        Path | None, Option(help="engine: where the run is recorded. Default: under ./qrbm-runs.")
+    ] = None
+    timeout: Annotated[
+        float | None,
+        Option(
+            help="engine: seconds to wait for the next job. Default: the run's time plus an hour."
+        ),
+    ] = None
+    max_in_flight: Annotated[
+        int | None, Option(min=1, help="engine: the most jobs submitted at once. Default: 4.")
+    ] = None
+    max_job_shots: Annotated[
+        int | None,
+        Option(
+            min=1, help="engine: the most shots in one job. More than 1,500,000 need a reservation."
+        ),
+    ] = None
+    max_job_seconds: Annotated[
+        int | None,
+        Option(
+            min=1,
+            help="engine: the longest job, by Google's estimate. More than 300 need a reservation.",
+        ),
+    ] = None
+    yes: Annotated[bool, Option("--yes", "-y", help="engine: submit without asking.")] = False
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="engine: only check and price the run on --target, offline.")
+    ] = False
 
     def check(self, backend: BackendName, target: str) -> None:
         """Refuse an option that would be ignored, and a run that lacks one."""
         if backend == "exact" and target != DEFAULT_TARGET:
-            from qrbm_compile.target import load_target
-
-            load_target(target)  # It is not used, but a misspelt one should not pass.
+            qrbm.load_target(target)  # It is not used, but a misspelt one should not pass.
         if backend != "engine":
-            if given := [name for name, value in vars(self).items() if value and name != "yes"]:
-                raise QRBMError(f"--{given[0].replace('_', '-')} needs --backend engine.")
+            if unused := [name for name, value in vars(self).items() if value and name != "yes"]:
+                raise QRBMError(f"--{unused[0].replace('_', '-')} needs --backend engine.")
         elif not (self.dry_run or (self.project and self.processor)):
             raise QRBMError("--backend engine needs --project and --processor, or --dry-run.")
         elif self.processor and target not in (DEFAULT_TARGET, self.processor):
@@ -104,19 +83,16 @@ class EngineOptions:
         **compiling: Any,
     ) -> Any:
         """Ask, submit and wait. A dry run prints its findings and ends the command."""
-        from qrbm_compile.program import compile
-        from qrbm_compile.runtime import engine
+        from qrbm_compile.runtime import JobLimits, engine
         from qrbm_compile.target import builtin_names
-        from qrbm_compile.target.job_limits import JobLimits
 
-        usual = JobLimits()
-        limits = JobLimits(self.max_job_shots or usual.shots, self.max_job_seconds or usual.seconds)
+        limits = JobLimits(**given(shots=self.max_job_shots, seconds=self.max_job_seconds))
         if self.dry_run:
             if self.processor in builtin_names():
                 target = self.processor
             elif self.processor:
                 stderr.out(f"{self.processor} is not built in, so {target} stands in for it.")
-            program = compile(network, target, **compiling)
+            program = qrbm.compile(network, target, **compiling)
             rows = 1 if X is None else len(X)
             cost = engine.dry_run(program, rows, shots, mitigation=mitigation, limits=limits)
             if as_json:
@@ -125,8 +101,8 @@ class EngineOptions:
                 lines = f"Dry run on {program.target.name}: all checks pass.", f"Whole run: {cost}"
                 stdout.out("\n".join([*lines, *(f"Warning: {text}" for text in cost.warnings)]))
             raise Exit
-        names = "project", "processor", "folder", "timeout", "max_in_flight"
-        options = {name: vars(self)[name] for name in names if vars(self)[name] is not None}
+        options = given(project=self.project, processor=self.processor, folder=self.folder)
+        options |= given(timeout=self.timeout, max_in_flight=self.max_in_flight)
         options |= compiling | {"shots": shots, "seed": seed, "mitigation": mitigation}
         # "auto" is the commands' default, and only a default finds the runs of release 0.1.0.
         options |= {k: None for k in ("mitigation", "tolerance") if options.get(k) == "auto"}

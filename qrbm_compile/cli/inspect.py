@@ -1,26 +1,28 @@
 """`qrbm inspect`: what a model, or a mere shape, costs on one target or several."""
 
 import re
+from contextlib import nullcontext
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Context, Option
+from typer import Argument, Option
 
+import qrbm_compile as qrbm
 from qrbm_compile.cli import options
 from qrbm_compile.cli.console import print_json, stderr, stdout
-from qrbm_compile.errors import QRBMError
+from qrbm_compile.errors import QRBMError, prefixed
+from qrbm_compile.support.blocks import as_text
 from qrbm_compile.support.choices import Neuron, Stage
 
 if TYPE_CHECKING:
-    from qrbm_compile.ir import BoltzmannMachine, Network
     from qrbm_compile.output.report import Report
 
 _SHAPE = re.compile(r"\d{1,12}(\s*[-–x×,]\s*\d{1,12})*", re.IGNORECASE)
 
 
 def inspect(
-    context: Context,
+    *,
     subject: Annotated[
         str, Argument(metavar="MODEL|SHAPE", help="A model file, or layer sizes such as 16-8-4.")
     ],
@@ -34,11 +36,7 @@ def inspect(
     boltzmann: Annotated[
         bool, Option("--boltzmann", help="Take a SHAPE of two sizes as a Boltzmann machine.")
     ] = False,
-    max_qubits: options.MaxQubitsOption = None,
-    joint: options.JointOption = None,
-    twirl: options.TwirlOption = None,
-    qubits: options.QubitsOption = None,
-    exclude: options.ExcludeOption = None,
+    compiling: options.CompileOptions,
     tolerance: options.ToleranceOption = 0.0,
     circuit: Annotated[
         Stage | None,
@@ -55,27 +53,29 @@ def inspect(
     network = _network(subject, neuron, boltzmann=boltzmann, tolerance=tolerance)
     if circuit and as_json and not plot:
         raise QRBMError("With --json, a circuit needs a file: add --plot FILE.svg or FILE.txt.")
-    reports = _reports(network, targets or [options.DEFAULT_TARGET], options.compiling(context))
+    targets, reports = targets or [options.DEFAULT_TARGET], []
+    for target in targets:
+        with prefixed(target) if len(targets) > 1 else nullcontext():
+            program = qrbm.compile(network, target, tolerance=tolerance, **vars(compiling))
+            reports.append(program.report())
     if layer and layer > len(reports[0].layers):
         raise QRBMError(f"There is no layer {layer}: the last is {len(reports[0].layers)}.")
     if circuit and not plot:
         _print_circuits(reports, circuit, layer)
         return
     if plot:
-        _save_picture(reports, circuit, layer, plot, overwrite=overwrite)
+        _save_picture(reports, circuit, layer, plot, overwrite)
         stderr.out(f"Wrote {plot}.")
     _print_reports(reports, as_json=as_json)
 
 
 def _network(
     subject: str, neuron: Neuron | None, *, boltzmann: bool, tolerance: object
-) -> "Network | BoltzmannMachine":
-    from qrbm_compile.model.file import load
-
+) -> "qrbm.Network | qrbm.BoltzmannMachine":
     if not _SHAPE.fullmatch(subject.strip()) or Path(subject[:255]).is_file():
         if neuron or boltzmann:
             raise QRBMError(f"--neuron and --boltzmann go with a shape like 16-8-4, not {subject}.")
-        return load(subject).network
+        return qrbm.load(subject).network
     sizes = [int(size) for size in re.findall(r"\d+", subject)]
     if len(sizes) < 2 or 0 in sizes:
         raise QRBMError(f"A shape is two or more sizes above 0, such as 16-8-4, not {subject}.")
@@ -87,11 +87,10 @@ def _network(
     return _blank(sizes, "boltzmann" if boltzmann else neuron or "rotation")
 
 
-def _blank(sizes: list[int], kind: str) -> "Network | BoltzmannMachine":
-    """Shape decides the circuits. The predicted error also needs outputs that swing as usual."""
+def _blank(sizes: list[int], kind: str) -> "qrbm.Network | qrbm.BoltzmannMachine":
+    """A model of this shape. Its weights matter only to the predicted error."""
     import numpy as np
 
-    from qrbm_compile.ir import BoltzmannMachine, Network, ProductLayer, RotationLayer
     from qrbm_compile.ir.arrays import MAX_WEIGHTS, check_shape
 
     shapes = list(pairwise(sizes))
@@ -100,28 +99,18 @@ def _blank(sizes: list[int], kind: str) -> "Network | BoltzmannMachine":
     if (weights := sum(n * m for n, m in shapes)) > 2 * MAX_WEIGHTS:
         raise QRBMError(f"That shape has {weights:,} weights; the limit is {2 * MAX_WEIGHTS:,}.")
     if kind == "boltzmann":
-        return BoltzmannMachine(np.zeros(sizes), *map(np.zeros, sizes))
-    # The first four inputs decide each output, and the others leave it alone.
+        return qrbm.BoltzmannMachine(np.zeros(sizes), *map(np.zeros, sizes))
+    # The first four inputs decide each output, which so swings about as far as a trained one.
     decides = (np.broadcast_to(np.arange(n)[:, None] < 4, (n, m)) for n, m in shapes)
     if kind == "product":
-        return Network(ProductLayer(np.pi / 2 - 0.2 * own, 0.7 * own[:, 0]) for own in decides)
-    return Network(RotationLayer(0.8 * own, -0.4 * own.sum(axis=0)) for own in decides)
-
-
-def _reports(network: Any, targets: list[str], compiling: dict[str, Any]) -> list["Report"]:
-    from qrbm_compile.program import compile
-
-    reports = []
-    for target in targets:
-        try:
-            reports.append(compile(network, target, **compiling).report())
-        except QRBMError as error:
-            raise QRBMError(f"{target}: {error}" if len(targets) > 1 else str(error)) from None
-    return reports
+        return qrbm.Network(
+            qrbm.ProductLayer(np.pi / 2 - 0.2 * own, 0.7 * own[:, 0]) for own in decides
+        )
+    return qrbm.Network(qrbm.RotationLayer(0.8 * own, -0.4 * own.sum(axis=0)) for own in decides)
 
 
 def _print_reports(reports: list["Report"], *, as_json: bool) -> None:
-    from qrbm_compile.output.summary import as_text, compare
+    from qrbm_compile.output.summary import compare
 
     if len(reports) == 1:
         print_json(reports[0].to_dict()) if as_json else stdout.out(str(reports[0]))
@@ -144,12 +133,7 @@ def _print_circuits(reports: list["Report"], stage: Stage, layer: int | None) ->
 
 
 def _save_picture(
-    reports: list["Report"],
-    stage: Stage | None,
-    layer: int | None,
-    path: Path,
-    *,
-    overwrite: bool,
+    reports: list["Report"], stage: Stage | None, layer: int | None, path: Path, overwrite: bool
 ) -> None:
     from qrbm_compile.output.diagram import save_circuit
     from qrbm_compile.output.figures import check_picture_path, report_figure, save_figure

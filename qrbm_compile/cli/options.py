@@ -1,9 +1,13 @@
 """Arguments and options that several commands share."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from typer import Argument, BadParameter, Context, Option
+from typer import Argument, BadParameter, Option
 
 from qrbm_compile.errors import QRBMError
 
@@ -23,10 +27,6 @@ SeedOption = Annotated[
 ]
 JsonOption = Annotated[bool, Option("--json", help="Print one JSON object.")]
 OverwriteOption = Annotated[bool, Option("--overwrite", help="Replace the output if it exists.")]
-WindowOption = Annotated[
-    int | None,
-    Option("--window", min=2, help="Cut recordings into windows of this many samples."),
-]
 ChannelOption = Annotated[
     str | None,
     Option("--channel", help="The column or variable of a recording: a name, or a number from 1."),
@@ -50,42 +50,6 @@ TargetsOption = Annotated[
         "--target",
         metavar="TARGET",
         help=f"A name from `qrbm targets`, or a target file. Default: {DEFAULT_TARGET}.",
-    ),
-]
-JointOption = Annotated[
-    bool | None,
-    Option(
-        "--joint/--no-joint",
-        show_default=False,
-        help="Keep the units' joint distribution, or only each one's probability, which errs far "
-        "less. Default: as the model says.",
-    ),
-]
-TwirlOption = Annotated[
-    bool | None,
-    Option(
-        "--twirl/--no-twirl",
-        show_default=False,
-        help="Share shots among four Pauli frames, which cancel coherent errors and take more "
-        "processor time. Default: with --no-joint.",
-    ),
-]
-MaxQubitsOption = Annotated[
-    int | None,
-    Option("--max-qubits", min=2, help="Split layers into circuits of at most this width."),
-]
-ExcludeOption = Annotated[
-    list[str] | None,
-    Option(
-        "--exclude",
-        metavar="PART",
-        help="Keep off a qubit, as in 4,5, or a coupler, as in 4,5-4,6. Repeatable.",
-    ),
-]
-QubitsOption = Annotated[
-    list[str] | None,
-    Option(
-        "--qubits", metavar="LIST", help='Use only these qubits, as in "4,5 4,6 5,5". Repeatable.'
     ),
 ]
 PlotOption = Annotated[
@@ -133,6 +97,48 @@ ResultOption = Annotated[
 ]
 
 
+@dataclass(frozen=True)
+class ChipOptions:
+    """The options of `compile` that say which qubits a circuit may take."""
+
+    max_qubits: Annotated[
+        int | None, Option(min=2, help="Split layers into circuits of at most this width.")
+    ] = None
+    qubits: Annotated[
+        list[str] | None,
+        Option(metavar="LIST", help='Use only these qubits, as in "4,5 4,6 5,5". Repeatable.'),
+    ] = None
+    exclude: Annotated[
+        list[str] | None,
+        Option(
+            metavar="PART",
+            help="Keep off a qubit, as in 4,5, or a coupler, as in 4,5-4,6. Repeatable.",
+        ),
+    ] = None
+
+
+@dataclass(frozen=True)
+class CompileOptions(ChipOptions):
+    """With those that choose among a network's circuits."""
+
+    joint: Annotated[
+        bool | None,
+        Option(
+            show_default=False,
+            help="Keep the units' joint distribution, or only each one's probability, which errs "
+            "far less. Default: as the model says.",
+        ),
+    ] = None
+    twirl: Annotated[
+        bool | None,
+        Option(
+            show_default=False,
+            help="Share shots among four Pauli frames, which cancel coherent errors and take more "
+            "processor time. Default: with --no-joint.",
+        ),
+    ] = None
+
+
 def once(values: list[Value] | None, option: str, default: Value) -> Value:
     """The value of an option that other commands take several times."""
     if values and len(values) > 1:
@@ -140,8 +146,27 @@ def once(values: list[Value] | None, option: str, default: Value) -> Value:
     return values[0] if values else default
 
 
-def compiling(context: Context) -> dict[str, Any]:
-    """Those of a command's options that go to `compile`, where they were given."""
-    names = "max_qubits", "joint", "twirl", "tolerance", "qubits", "exclude"
-    given = {name: context.params.get(name) for name in names}
-    return {name: value for name, value in given.items() if value is not None and value != ()}
+def given(**options: Any) -> dict[str, Any]:
+    """The options that are set. The others are left to the library's defaults."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as Typer needs it, with the fields of each dataclass parameter as options."""
+    groups: dict[str, Any] = {}
+    options: list[Parameter] = []
+    for name, parameter in signature(command).parameters.items():
+        if is_dataclass(parameter.annotation):
+            groups[name] = parameter.annotation
+            options += signature(groups[name]).parameters.values()
+        else:
+            options.append(parameter)
+
+    @wraps(command)
+    def call(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{x.name: values.pop(x.name) for x in fields(group)})
+        command(**values)
+
+    call.__signature__ = Signature([x.replace(kind=x.KEYWORD_ONLY) for x in options])  # type: ignore[attr-defined]
+    return call

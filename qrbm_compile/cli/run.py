@@ -5,15 +5,12 @@ from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
-from typer import Context, Option
+from typer import Option
 
-from qrbm_compile.cli import engine, options
-from qrbm_compile.cli.console import (
-    print_json,
-    progress_bar,
-    stderr,
-    warnings_as_notes,
-)
+import qrbm_compile as qrbm
+from qrbm_compile.cli import options
+from qrbm_compile.cli.console import print_json, progress_bar, stderr, warnings_as_notes
+from qrbm_compile.cli.engine import EngineOptions
 from qrbm_compile.cli.run_report import comparison, print_comparison, print_summary, summary
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.support.choices import Mitigation
@@ -21,12 +18,10 @@ from qrbm_compile.support.files import check_writable
 
 if TYPE_CHECKING:
     from qrbm_compile.ir.arrays import Floats
-    from qrbm_compile.program import Program
-    from qrbm_compile.runtime.result import Result
 
 
 def run(
-    context: Context,
+    *,
     model_file: options.ModelArgument,
     data: options.DataArgument,
     backend: options.BackendOption = "simulator",
@@ -43,11 +38,7 @@ def run(
     rows: Annotated[
         int | None, Option(min=1, help="Run only this many rows, spread evenly over DATA.")
     ] = None,
-    max_qubits: options.MaxQubitsOption = None,
-    joint: options.JointOption = None,
-    twirl: options.TwirlOption = None,
-    qubits: options.QubitsOption = None,
-    exclude: options.ExcludeOption = None,
+    compiling: options.CompileOptions,
     channel: options.ChannelOption = None,
     label: options.LabelOption = None,
     ignore: options.IgnoreOption = None,
@@ -58,15 +49,7 @@ def run(
     plot: options.PlotOption = None,
     overwrite: options.OverwriteOption = False,
     as_json: options.JsonOption = False,
-    project: engine.ProjectOption = None,
-    processor: engine.ProcessorOption = None,
-    folder: engine.FolderOption = None,
-    timeout: engine.TimeoutOption = None,
-    max_in_flight: engine.InFlightOption = None,
-    max_job_shots: engine.JobShotsOption = None,
-    max_job_seconds: engine.JobSecondsOption = None,
-    yes: engine.YesOption = False,
-    dry_run: engine.DryRunOption = False,
+    engine: EngineOptions,
 ) -> None:
     """Run MODEL on each row of DATA. With labels, show the accuracy; without, the predictions.
 
@@ -74,8 +57,7 @@ def run(
     """
     import numpy as np
 
-    from qrbm_compile.data.readers import read_data_for
-    from qrbm_compile.model import class_numbers, load
+    from qrbm_compile.model import class_numbers
 
     targets = list(dict.fromkeys(targets or [options.DEFAULT_TARGET]))
     shot_counts = list(dict.fromkeys(shot_counts or [options.DEFAULT_SHOTS]))
@@ -85,8 +67,8 @@ def run(
             "Several --target or --shots are compared on the backends simulator and qvm, and give "
             "a table, --json and --plot. For anything else, give each once."
         )
-    (on_engine := engine.EngineOptions.of(context)).check(backend, targets[0])
-    model = load(model_file)
+    engine.check(backend, targets[0])
+    model = qrbm.load(model_file)
     network = model.network.as_network()
     if mitigation is None and backend in ("qvm", "engine"):
         mitigation = cast(Mitigation | None, model.mitigation)
@@ -96,24 +78,21 @@ def run(
 
         figures.check_picture_path(plot, overwrite=overwrite)
     with warnings_as_notes():
-        dataset = read_data_for(model, data, channel=channel, label=label, ignore=ignore or ())
+        dataset = qrbm.read_data_for(model, data, channel=channel, label=label, ignore=ignore or ())
         X = dataset.inputs_for(model, allow_clipping=allow_clipping)
         labels = class_numbers(dataset.labels, model.classes)
     chosen = np.linspace(0, len(X), min(rows or len(X), len(X)), endpoint=False).astype(int)
     origin = {"row_numbers": chosen + 1, "rows_in_data": len(X)}
     X, labels = X[chosen], None if labels is None else labels[chosen]
 
-    compiling = options.compiling(context)
     running: dict[str, Any] = {"seed": seed, "mitigation": mitigation}
     if backend == "exact":
-        result = _exact(network, X, joint)
+        result = qrbm.Result.exact(replace(network, **options.given(joint=compiling.joint)), X)
     elif backend == "engine":
         running |= {"target": targets[0], "shots": shot_counts[0], "as_json": as_json}
-        result = on_engine.run(network, X, **running, **compiling)
+        result = engine.run(network, X, **running, **vars(compiling))
     else:
-        from qrbm_compile.program import compile
-
-        programs = [compile(network, target, **compiling) for target in targets]
+        programs = [qrbm.compile(network, target, **vars(compiling)) for target in targets]
         runs = []
         for program, shots in product(programs, shot_counts):
             running |= {"backend": backend, "shots": shots, "workers": workers}
@@ -147,22 +126,16 @@ def check_result_path(output: Path | None, overwrite: bool, *inputs: Path) -> No
     check_writable(output, overwrite=overwrite)
 
 
-def _exact(network: Any, X: "Floats", joint: bool | None) -> "Result":
-    from qrbm_compile.runtime.result import Result
-
-    return Result.exact(network if joint is None else replace(network, joint=joint), X)
-
-
 def _simulate(
-    program: "Program", X: "Floats", output: Path | None, overwrite: bool, **running: Any
-) -> "Result":
+    program: "qrbm.Program", X: "Floats", output: Path | None, overwrite: bool, **running: Any
+) -> "qrbm.Result":
     """A run whose bits cannot be corrected still leaves them in `output`."""
-    from qrbm_compile import runtime
+    from qrbm_compile.runtime import NoContrastError
 
     try:
         with warnings_as_notes(), progress_bar("Shots") as progress:
-            return runtime.run(program, X, progress=progress, **running)
-    except runtime.NoContrastError as error:
+            return qrbm.run(program, X, progress=progress, **running)
+    except NoContrastError as error:
         if output:
             error.result.save(output, overwrite=overwrite)
             stderr.out(f"The uncorrected result is in {output}.")

@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import qrbm_compile as qrbm
 from qrbm_compile.cli.console import print_scores, stdout
+from qrbm_compile.support.blocks import Table, as_text
 from qrbm_compile.support.words import counted
 
 if TYPE_CHECKING:
     from qrbm_compile.ir.arrays import Floats, Indices
-    from qrbm_compile.model import Model
-    from qrbm_compile.program import Program
-    from qrbm_compile.runtime.result import Result
 
 Fields = dict[str, Any]
 
@@ -19,7 +18,9 @@ _OWN = "target", "shots", "mitigation", "mean_error", "mean_error_stderr", "agre
 _SCORES = "accuracy", "accuracy_stderr", "balanced_accuracy"
 
 
-def summary(model: "Model", X: "Floats", labels: "Indices | None", result: "Result") -> Fields:
+def summary(
+    model: "qrbm.Model", X: "Floats", labels: "Indices | None", result: "qrbm.Result"
+) -> Fields:
     from qrbm_compile.model import Scores
 
     exact = model.network.as_network().probabilities(X)
@@ -79,22 +80,18 @@ def print_summary(fields: Fields) -> None:
         print_scores(fields, fields["classes"])
 
 
-def comparison(runs: Sequence[tuple["Program", Fields]]) -> Fields:
+def comparison(runs: Sequence[tuple["qrbm.Program", Fields]]) -> Fields:
     """From each run's program and summary. Totals include the shots of mitigation."""
-    from qrbm_compile.runtime import plan
-
     first, lines = runs[0][1], []
     rows = len(first["row_numbers"])
     for program, fields in runs:
-        cost = plan(program, rows, fields["shots"], mitigation=fields["mitigation"])
+        cost = qrbm.plan(program, rows, fields["shots"], mitigation=fields["mitigation"])
         line = {name: fields[name] for name in (*_OWN, *_SCORES) if name in fields}
         lines.append(line | {"total_shots": cost.shots, "processor_seconds": cost.seconds})
     return {name: first[name] for name in _SHARED if name in first} | {"rows": rows, "runs": lines}
 
 
 def print_comparison(fields: Fields) -> None:
-    from qrbm_compile.output.summary import Table, as_text
-
     labelled = "exact_accuracy" in fields
     score = "accuracy" if labelled else "agreement"
     header = "target", "shots", "mitigation", score, "output error", "total shots", "processor time"

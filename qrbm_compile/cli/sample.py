@@ -2,12 +2,14 @@
 
 import re
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Context, Option
+from typer import Option
 
-from qrbm_compile.cli import engine, options
+import qrbm_compile as qrbm
+from qrbm_compile.cli import options
 from qrbm_compile.cli.console import print_json, progress_bar, stdout, warnings_as_notes
+from qrbm_compile.cli.engine import EngineOptions
 from qrbm_compile.cli.run import check_result_path
 from qrbm_compile.errors import QRBMError
 
@@ -18,7 +20,7 @@ SHOWN_SAMPLES = 5
 
 
 def sample(
-    context: Context,
+    *,
     model_file: options.ModelArgument,
     backend: options.BackendOption = "simulator",
     targets: options.TargetsOption = None,
@@ -31,53 +33,38 @@ def sample(
             help="Fix visible units, counted from 0, as in 0=1,3=0, and sample the others.",
         ),
     ] = None,
-    max_qubits: options.MaxQubitsOption = None,
-    qubits: options.QubitsOption = None,
-    exclude: options.ExcludeOption = None,
+    chip: options.ChipOptions,
     workers: options.WorkersOption = None,
     seed: options.SeedOption = 0,
     output: options.ResultOption = None,
     overwrite: options.OverwriteOption = False,
     as_json: options.JsonOption = False,
-    project: engine.ProjectOption = None,
-    processor: engine.ProcessorOption = None,
-    folder: engine.FolderOption = None,
-    timeout: engine.TimeoutOption = None,
-    max_in_flight: engine.InFlightOption = None,
-    max_job_shots: engine.JobShotsOption = None,
-    max_job_seconds: engine.JobSecondsOption = None,
-    yes: engine.YesOption = False,
-    dry_run: engine.DryRunOption = False,
+    engine: EngineOptions,
 ) -> None:
     """Sample the Boltzmann machine in MODEL, and compare with its exact distribution.
 
     The default --tolerance is auto on qvm and engine, and 0 on the simulator.
     """
-    from qrbm_compile import runtime
-    from qrbm_compile.model.file import load
-    from qrbm_compile.program import compile
-
     target = options.once(targets, "--target", options.DEFAULT_TARGET)
     shots = options.once(shot_counts, "--shots", options.DEFAULT_SHOTS)
-    (on_engine := engine.EngineOptions.of(context)).check(backend, target)
-    machine = load(model_file).network.as_machine()
+    engine.check(backend, target)
+    machine = qrbm.load(model_file).network.as_machine()
     check_result_path(output, overwrite, model_file)
     clamped = _clamped(clamp or [])
     machine = machine.clamp(clamped) if clamped else machine
-    compiling: dict[str, Any] = {"tolerance": "auto" if backend in ("qvm", "engine") else 0.0}
-    compiling |= options.compiling(context)
+    if tolerance is None:
+        tolerance = "auto" if backend in ("qvm", "engine") else 0.0
+    compiling = vars(chip) | {"tolerance": tolerance}
     if backend == "exact":  # No circuit is needed, so none is too large.
-        samples = runtime.sample(machine, "exact", shots, seed)
+        samples = qrbm.sample(machine, "exact", shots, seed)
     elif backend == "engine":
-        samples = on_engine.run(
+        samples = engine.run(
             machine, None, target=target, shots=shots, seed=seed, as_json=as_json, **compiling
         )
     else:
-        program = compile(machine, target, **compiling)
+        program = qrbm.compile(machine, target, **compiling)
         with warnings_as_notes(), progress_bar("Shots") as progress:
-            samples = runtime.sample(
-                program, backend, shots, seed, workers=workers, progress=progress
-            )
+            samples = qrbm.sample(program, backend, shots, seed, workers=workers, progress=progress)
     if clamped:
         samples = _completed(samples, clamped)
     if output:

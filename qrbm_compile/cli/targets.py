@@ -1,14 +1,12 @@
 """`qrbm targets`: list the built-in targets, or describe one."""
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument
 
+import qrbm_compile as qrbm
 from qrbm_compile.cli.console import print_json, stdout
 from qrbm_compile.cli.options import JsonOption
-
-if TYPE_CHECKING:
-    from qrbm_compile.target import Target
 
 
 def targets(
@@ -35,7 +33,7 @@ def targets(
         _print_table(columns, [[str(row[column]) for column in columns] for row in summaries])
 
 
-def _summary(target: "Target") -> dict[str, Any]:
+def _summary(target: "qrbm.Target") -> dict[str, Any]:
     return {
         "name": target.name,
         "description": target.description,
@@ -46,7 +44,7 @@ def _summary(target: "Target") -> dict[str, Any]:
     }
 
 
-def _parts(target: "Target") -> dict[str, Any]:
+def _parts(target: "qrbm.Target") -> dict[str, Any]:
     """Every qubit, coupler and figure. JSON has no infinity, so an endless time is null."""
     import numpy as np
 
@@ -61,7 +59,7 @@ def _parts(target: "Target") -> dict[str, Any]:
     }
 
 
-def _describe(target: "Target") -> None:
+def _describe(target: "qrbm.Target") -> None:
     import networkx as nx
 
     figures = target.calibration
@@ -83,7 +81,7 @@ def _describe(target: "Target") -> None:
             stdout.print(f"Not given, so typical figures stand in: {', '.join(figures.assumed)}")
 
 
-def _error_rows(target: "Target") -> list[list[str]]:
+def _error_rows(target: "qrbm.Target") -> list[list[str]]:
     import numpy as np
 
     figures, qubits = target.calibration, [str(qubit) for qubit in target.qubits]

@@ -7,22 +7,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
-from qrbm_compile.cli.console import (
-    print_json,
-    progress_bar,
-    stderr,
-    warnings_as_notes,
-)
-from qrbm_compile.cli.options import (
-    ChannelOption,
-    DataArgument,
-    IgnoreOption,
-    JsonOption,
-    LabelOption,
-    OverwriteOption,
-    SeedOption,
-    WindowOption,
-)
+import qrbm_compile as qrbm
+from qrbm_compile.cli import options
+from qrbm_compile.cli.console import print_json, progress_bar, stderr, warnings_as_notes
 from qrbm_compile.cli.train_report import print_text, summary
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.support.choices import Features, Mitigation, Neuron
@@ -37,10 +24,10 @@ SUSPICIOUSLY_MANY = 256  # Values of one example or class, which may well be sam
 
 
 def train(
-    data: DataArgument,
+    data: options.DataArgument,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
-    label: LabelOption = None,
-    ignore: IgnoreOption = None,
+    label: options.LabelOption = None,
+    ignore: options.IgnoreOption = None,
     features: Annotated[
         Features | None,
         Option(
@@ -98,76 +85,72 @@ def train(
             case_sensitive=False, help="For tuning, and later runs. Default: as for `qrbm run`."
         ),
     ] = None,
-    window: WindowOption = None,
-    channel: ChannelOption = None,
-    seed: SeedOption = 0,
-    overwrite: OverwriteOption = False,
-    as_json: JsonOption = False,
+    window: Annotated[
+        int | None, Option(min=2, help="Cut recordings into windows of this many samples.")
+    ] = None,
+    channel: options.ChannelOption = None,
+    seed: options.SeedOption = 0,
+    overwrite: options.OverwriteOption = False,
+    as_json: options.JsonOption = False,
 ) -> None:
     """Train a model on DATA and save it.
 
     The saved model is fitted to all rows. The accuracy comes from a second one, which is trained
     without some rows and tested on them.
     """
-    from qrbm_compile.data.readers import read_data
     from qrbm_compile.learn import workflow
-    from qrbm_compile.model import save
 
     sizes = tuple(size for text in hidden or () for size in _sizes(text))
-    options = _given(neuron=neuron, fan_in=fan_in, max_iter=epochs, sharpness=sharpness)
-    options |= {"loss": "squared_error", "solver": "gd"} if loss == "squared" else {}
-    tuning = _given(backend=tune, target=target, shots=shots, steps=steps, mitigation=mitigation)
-    if boltzmann and (len(sizes) != 1 or options or loss or tune):
+    settings = options.given(neuron=neuron, fan_in=fan_in, max_iter=epochs, sharpness=sharpness)
+    settings |= {"loss": "squared_error", "solver": "gd"} if loss == "squared" else {}
+    tuning = options.given(
+        backend=tune, target=target, shots=shots, steps=steps, mitigation=mitigation
+    )
+    if boltzmann and (len(sizes) != 1 or settings or loss or tune):
         raise QRBMError("--boltzmann takes one size, as in --hidden 4, and no classifier options.")
     if tuning and not tune:
         raise QRBMError(f"--{next(iter(tuning))} is for tuning. Add --tune qvm, or leave it out.")
     if target:
-        from qrbm_compile.target import load_target
-
-        tuning["target"] = load_target(target)  # Refuse a bad one before training.
+        tuning["target"] = qrbm.load_target(target)  # Refuse a bad one before training.
     _check_output(output, data, overwrite)
     with warnings_as_notes(), progress_bar("Training") as progress:
         signals = workflow.wants_signals(features, bands)
-        dataset = read_data(
+        dataset = qrbm.read_data(
             data, window=window, channel=channel, signals=signals, label=label, ignore=ignore or ()
         )
         if not (dataset.signals or features or bands) and (note := _samples_note(dataset)):
             stderr.print(note, soft_wrap=True)
-        options |= {"features": features, "bands": bands, "seed": seed, "progress": progress}
+        settings |= {"features": features, "bands": bands, "seed": seed, "progress": progress}
         if boltzmann:
-            model = workflow.train_unsupervised(dataset, sizes[0], **options)
+            model = workflow.train_unsupervised(dataset, sizes[0], **settings)
             training = workflow.Training(model, None)
         else:
-            options["class_weight"] = "balanced" if balance else None
-            training = workflow.train(dataset, hidden_layer_sizes=sizes, holdout=holdout, **options)
+            settings["class_weight"] = "balanced" if balance else None
+            training = workflow.train(
+                dataset, hidden_layer_sizes=sizes, holdout=holdout, **settings
+            )
     fields = summary(training, dataset, output)
     if tune:
         fields["tuning"] = _tune_and_save(training, dataset, output, overwrite, tuning)
     else:
-        save(training.model, output, overwrite=overwrite)
+        qrbm.save(training.model, output, overwrite=overwrite)
     (print_json if as_json else print_text)(fields)
 
 
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
-
-
 def _tune_and_save(
-    training: "Training", dataset: "Dataset", output: Path, overwrite: bool, options: dict[str, Any]
+    training: "Training", dataset: "Dataset", output: Path, overwrite: bool, tuning: dict[str, Any]
 ) -> dict[str, Any]:
     """Shots cost money, so the last weights are saved however tuning ends."""
-    from qrbm_compile.model import Model, class_numbers, save
+    from qrbm_compile.model import class_numbers
 
     model, classifier, totals = training.model, training.classifier, list[int]()
-    features, labels = (
-        model.recipe.extract(dataset.rows),
-        class_numbers(dataset.labels, model.classes),
-    )
-    target = options["target"].name if "target" in options else classifier.target
+    features = model.recipe.extract(dataset.rows)
+    labels = class_numbers(dataset.labels, model.classes)
+    target = tuning["target"].name if "target" in tuning else classifier.target
 
     def save_last() -> list[float]:
-        tuned = replace(Model.of(classifier), recipe=model.recipe, classes=model.classes)
-        save(tuned, output, overwrite=overwrite)
+        tuned = replace(qrbm.Model.of(classifier), recipe=model.recipe, classes=model.classes)
+        qrbm.save(tuned, output, overwrite=overwrite)
         return getattr(classifier, "tuning_curve_", [])
 
     try:
@@ -179,12 +162,12 @@ def _tune_and_save(
                     totals.append(total)
                 show(done, total)
 
-            classifier.tune(features, labels, progress=progress, **options)
+            classifier.tune(features, labels, progress=progress, **tuning)
     except BaseException:
         stderr.print(f"Saved {output} after {counted(len(save_last()), 'step')} of tuning.")
         raise
     return {
-        "backend": options["backend"],
+        "backend": tuning["backend"],
         "target": target,
         "shots": totals[0],
         "mitigation": classifier.mitigation_ or "none",

@@ -1,7 +1,8 @@
 """A program's costs, ready to be shown."""
 
 from qrbm_compile.output.costs import Costs
-from qrbm_compile.output.summary import as_html, as_text, describe
+from qrbm_compile.output.summary import describe
+from qrbm_compile.support.blocks import as_html, as_text
 
 
 class Report(Costs):

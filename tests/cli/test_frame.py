@@ -8,7 +8,6 @@ import pytest
 
 from qrbm_compile import __version__
 from qrbm_compile.cli import console
-from qrbm_compile.data import readers
 from qrbm_compile.model import Scores
 
 
@@ -42,7 +41,7 @@ def test_interruptions_leave_no_traceback(qrbm, monkeypatch, error, status, err)
     def fail(*args, **kwargs):
         raise error
 
-    monkeypatch.setattr(readers, "read_data", fail)
+    monkeypatch.setattr("qrbm_compile.read_data", fail)
     outcome = qrbm("train", "d.npz", "-o", "m.npz")
     assert (outcome.status, outcome.err.strip()) == (status, err)
 
