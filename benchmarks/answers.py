@@ -89,33 +89,35 @@ def noisy_marginals(circuit, noise):
     return [distribution(circuit[:-1] + end, noise)[0, 1] for end in ends]
 
 
+def qiskit_errors(network, X, target):
+    """Qiskit as users run it; with a circuit for each unit; and with that and twins."""
+    rng, (inputs, units) = np.random.default_rng(0), network.sizes
+    candidates = rng.random((16 * PEER_TWINS, inputs))
+    exact = network.probabilities(candidates)
+    telling = np.square(exact - exact.mean(axis=0)).sum(axis=1).argsort()[-PEER_TWINS:]
+
+    def sampled(chances, shots):
+        return rng.binomial(shots, np.clip(chances, 0, 1)) / shots
+
+    whole = sampled(qiskit_outputs(network, X, target, split=False), TOTAL_SHOTS)
+    apart = qiskit_outputs(network, np.vstack([X, candidates[telling]]), target, split=True)
+    data, twins = np.split(sampled(apart, TOTAL_SHOTS // units), [len(X)])
+    lines = [np.polyfit(*pair, 1) for pair in zip(exact[telling].T, twins.T, strict=True)]
+    slope, offset = np.transpose(lines)
+    return {
+        "Qiskit": error(whole, network, X),
+        "Qiskit, our split": error(data, network, X),
+        "Qiskit, our split and twins": error(np.clip((data - offset) / slope, 0, 1), network, X),
+    }
+
+
 def against_qiskit(name, bands):
-    """Qiskit as users run it; with a circuit for each unit; and with that and a fitted line."""
-    target, rng = qrbm.load_target(name), np.random.default_rng(0)
+    target = qrbm.load_target(name)
     for count in bands:
         network, X, _ = trained(count)
-        X, units = X[:: len(X) // PEER_ROWS], network.sizes[-1]
-        candidates = rng.random((16 * PEER_TWINS, count))
-        spread = np.square(network.probabilities(candidates) - 0.5).sum(axis=1)
-        twins = candidates[spread.argsort()[-PEER_TWINS:]]
-
-        def sampled(chances, shots):
-            return rng.binomial(shots, np.clip(chances, 0, 1)) / shots
-
-        row = {}
-        if count <= 16:  # Beyond, its circuit keeps too many qubits alive to be simulated.
-            whole = qiskit_outputs(network, X, target, split=False)
-            row["Qiskit"] = error(sampled(whole, TOTAL_SHOTS), network, X)
-        apart = qiskit_outputs(network, np.vstack([X, twins]), target, split=True)
-        data, known = np.split(sampled(apart, TOTAL_SHOTS // units), [len(X)])
-        answers = network.probabilities(twins)
-        slope, offset = np.transpose(
-            [np.polyfit(*pair, 1) for pair in zip(answers.T, known.T, strict=True)]
-        )
-        row["Qiskit, our split"] = error(data, network, X)
-        row["Qiskit, our split and twins"] = error(
-            np.clip((data - offset) / slope, 0, 1), network, X
-        )
+        X = X[:: len(X) // PEER_ROWS]
+        # Beyond 16 inputs, Qiskit's circuits keep too many qubits alive to be simulated.
+        row = qiskit_errors(network, X, target) if count <= 16 else {}
         for label, options, mitigation in (
             ("Our ladder, readout", {"joint": True}, "readout"),
             ("qrbm, no mitigation", {}, "none"),
