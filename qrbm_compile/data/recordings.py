@@ -73,19 +73,21 @@ def pick_channel(names: Sequence[str], request: Request, path: Path) -> int:
 def cut(dataset: Dataset, request: Request, lines: Any = None) -> Dataset:
     """Cut each recording into windows that do not overlap, and drop what is left over.
 
-    A recording is a row. In a column of samples on `lines`, it is a stretch of one label and name.
+    Each row is a recording, unless `lines` gives the line numbers of one column of samples. Then a
+    new recording starts wherever the label or the recording's name changes.
     """
     window, (rows, width) = request.window or DEFAULT_WINDOW, dataset.rows.shape
     tags = {key: tag for key in ("labels", "recordings") if (tag := vars(dataset)[key]) is not None}
     changes = np.any([tag[1:] != tag[:-1] for tag in tags.values()], axis=0)
     edges = np.arange(rows + 1) if lines is None else np.r_[0, np.flatnonzero(changes) + 1, rows]
     lengths = np.diff(edges) * width
-    for n in np.flatnonzero(lengths < window)[:1]:
+    if (lengths < window).any():
+        n = np.argmax(lengths < window)
         place = "" if lines is None else f", lines {lines[edges[n]]} to {lines[edges[n + 1] - 1]}"
         short = f"a recording of {counted(lengths[n], 'sample')} is shorter than a window"
         raise QRBMError(f"{dataset.source}{place}: {short} of {window}.")
     starts = np.hstack([np.arange(a, b - window + 1, window) for a, b in pairwise(edges * width)])
-    if len(starts) >= len(edges) or lines is not None:
+    if len(starts) > len(lengths) or lines is not None:  # Windows may share a recording.
         tags.setdefault("recordings", np.searchsorted(edges, np.arange(rows), side="right"))
     return replace(
         dataset,

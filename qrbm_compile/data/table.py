@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -12,11 +12,12 @@ import numpy as np
 import pandas as pd
 
 from qrbm_compile.data import files, layout
-from qrbm_compile.data.layout import GAPS, NUMBER_GAPS, PADDING, is_number
+from qrbm_compile.data.layout import GAPS, NUMBER_GAPS, PADDING, Layout, is_number
 from qrbm_compile.data.recordings import Request
-from qrbm_compile.errors import QRBMError
+from qrbm_compile.errors import QRBMError, prefixed
 from qrbm_compile.ir.arrays import Floats
 from qrbm_compile.model.labels import NO_LABEL
+from qrbm_compile.model.recipe import Column
 from qrbm_compile.support.words import counted
 
 MAX_NAME_LENGTH = 200
@@ -35,6 +36,13 @@ class Table:
     names: tuple[str, ...] | None = None
     decimal: str = "."
 
+    def title(self, column: int) -> str:
+        return self.names[column] if self.names else f"column {column + 1}"
+
+    def name_or_number(self, column: int) -> Column:
+        """As `--label` and `--ignore` take a column."""
+        return self.names[column] if self.names and self.names[column] else column + 1
+
     def holds_text(self, column: int) -> bool:
         """Whether the column is empty or mostly words. A few words among numbers are faults."""
         sample = self.cells[column].dropna().iloc[:: 1 + len(self.cells) // 1000]
@@ -47,7 +55,8 @@ class Table:
         for column in cells.select_dtypes(exclude="number"):
             cells[column] = self.convert(column, self._number)
         values = np.asarray(cells, dtype=np.float64)
-        for row, place in np.argwhere(np.isinf(values))[:1]:
+        if (infinite := np.isinf(values)).any():
+            row, place = np.argwhere(infinite)[0]
             raise self.fault(row, columns[place], "the number is not finite")
         return values
 
@@ -66,9 +75,11 @@ class Table:
         return np.array(converted)[codes]
 
     def _number(self, cell: str | float) -> float:
-        if not isinstance(cell, str) or (cell := cell.strip()) in NUMBER_GAPS:
-            return np.nan if isinstance(cell, str) else cell
-        if not is_number(cell) or {".", ","} - {self.decimal} & {*cell}:
+        if not isinstance(cell, str):
+            return cell
+        if (cell := cell.strip()) in NUMBER_GAPS:
+            return np.nan
+        if not is_number(cell) or ("," if self.decimal == "." else ".") in cell:
             mark = f" with the decimal mark {self.decimal!r}" if _has_thousands(cell) else ""
             raise ValueError(f"{cell[:40]!r} is not a number{mark}")
         return float(cell.replace(",", "."))
@@ -76,46 +87,67 @@ class Table:
 
 def parse(text: Iterator[str], path: Path, request: Request) -> Table:
     """Read the lines in blocks, so that memory holds little more than the numbers."""
-    rows, head, size = _rows(text, path), list[str](), 0
-    while size < _HEAD_CHARACTERS and (more := list(islice(rows, 6))):
-        head, size = head + more, size + sum(map(len, more)) + len(more)
+    rows = _rows(text, path)
+    head = _head(rows)
     filled = [index for index, line in enumerate(head) if line.strip(_BLANK)]
-    try:
+    with prefixed(path):
         found = layout.find_layout([head[index] for index in filled], request)
-    except QRBMError as error:
-        raise QRBMError(f"{path}: {error}.") from None
-    width, names = len(found.numeric), found.names or [""] * len(found.numeric)
-    # Labels stay as they are written, even "01".
-    tags = {*layout.LABELS, *layout.CLASS_NAMES, "recording", str(request.label).casefold()}
-    texts = [c for c in range(width) if tags & {names[c].casefold(), str(c + 1)}]
-    texts += [column for column in range(width) if not found.numeric[column]]
-    done, size = filled[found.start], 0
-    rows, frames = chain(head[done:], rows), list[pd.DataFrame]()
-    while block := list(islice(rows, max(512, 2**17 // width))):
+    rows = chain(head[filled[found.start] :], rows)
+    first = filled[found.start] + 1  # The number of the next block's first line.
+    texts, frames, size = _text_columns(found, request), list[pd.DataFrame](), 0
+    while block := list(islice(rows, max(512, 2**17 // found.width))):
         try:
-            frame = pd.read_csv(
-                io.BytesIO("\n".join([line.rstrip(PADDING) for line in [*block, ""]]).encode()),
-                sep=found.separator or r"\s+",
-                decimal=found.decimal,
-                names=range(width),
-                dtype=dict.fromkeys(texts, object) or None,
-                na_values=GAPS,
-                keep_default_na=False,
-                skipinitialspace=True,
-                skip_blank_lines=False,
-                low_memory=False,
-                # The exact parser differs only from the 14th digit on, and takes twice as long.
-                float_precision=None if frames else "round_trip",
-            )
+            # The exact parser differs only from the 14th digit on, and takes twice as long.
+            frame = _read_csv(block, found, texts, exact=not frames)
         except pd.errors.ParserError:
-            _blank_rows(block, range(len(block)), done, found, path)
+            _check_widths(enumerate(block, start=first), found, path)
             raise
-        suspects = [0, *np.flatnonzero(frame[width - 1].isna()).tolist()]
-        blank, frame.index = _blank_rows(block, suspects, done, found, path), frame.index + done + 1
+        # pandas fills up a short row, and makes an index of what the first row has too many.
+        incomplete = np.flatnonzero(frame[found.width - 1].isna()).tolist()
+        suspects = {first + row: block[row] for row in (0, *incomplete)}
+        _check_widths(suspects.items(), found, path)
+        frame.index += first
+        blank = [number for number, line in suspects.items() if not line.strip(_BLANK)]
         frames.append(frame.drop(blank) if blank else frame)
-        done, size = done + len(block), size + frames[-1].size
+        first, size = first + len(block), size + frames[-1].size
         files.check_size(path, size, files.MAX_VALUES, "values")
     return Table(path, pd.concat(frames), found.names, found.decimal)
+
+
+def _head(rows: Iterator[str]) -> list[str]:
+    """Take enough rows to tell the layout by, and six however long they are."""
+    head, size = list[str](), 0
+    while size < _HEAD_CHARACTERS and (more := list(islice(rows, 6))):
+        head += more
+        size += sum(map(len, more)) + len(more)
+    return head
+
+
+def _text_columns(found: Layout, request: Request) -> list[int]:
+    """Those that pandas must leave as they are written, since a label may be "01"."""
+    label_names = {*layout.LABELS, *layout.CLASS_NAMES, "recording", str(request.label).casefold()}
+    names = found.names or [""] * found.width
+    return [
+        column
+        for column, name in enumerate(names)
+        if not found.numeric[column] or label_names & {name.casefold(), str(column + 1)}
+    ]
+
+
+def _read_csv(block: list[str], found: Layout, texts: list[int], *, exact: bool) -> pd.DataFrame:
+    return pd.read_csv(
+        io.BytesIO("\n".join([line.rstrip(PADDING) for line in [*block, ""]]).encode()),
+        sep=found.separator or r"\s+",
+        decimal=found.decimal,
+        names=range(found.width),
+        dtype=dict.fromkeys(texts, object) or None,
+        na_values=GAPS,
+        keep_default_na=False,
+        skipinitialspace=True,
+        skip_blank_lines=False,
+        low_memory=False,
+        float_precision="round_trip" if exact else None,
+    )
 
 
 def _rows(lines: Iterator[str], path: Path) -> Iterator[str]:
@@ -133,20 +165,18 @@ def _rows(lines: Iterator[str], path: Path) -> Iterator[str]:
             yield line
 
 
-def _blank_rows(block: list[str], rows: Any, done: int, found: layout.Layout, path: Path) -> Any:
-    """The lines of those `rows` that are blank. Refuses ragged ones, which pandas would fill up."""
-    separator, width, blank = found.separator, len(found.numeric), []
-    for number, line in ((done + row + 1, block[row]) for row in rows):
-        if not line.strip(_BLANK):
-            blank.append(number)
-        elif separator and line.count(separator) == width - 1 >= found.separators:
-            continue  # Its last cell is empty.
-        elif (cells := len(layout.split(line, separator))) != width:
-            padded = separator and line.count(separator) >= max(found.separators, width - 1)
-            if cells > width or not padded:
-                fault = f"the row has {counted(cells, 'cell')}, not {width}"
-                raise QRBMError(f"{path}, line {number}: {fault}.")
-    return blank
+def _check_widths(lines: Iterable[tuple[int, str]], found: Layout, path: Path) -> None:
+    """Refuse a ragged row among these numbered lines. A row's last cells may be empty."""
+    width = found.width
+    for number, line in lines:
+        separators = line.count(found.separator) if found.separator else -1
+        if not line.strip(_BLANK) or separators == width - 1 >= found.separators:
+            continue
+        cells = len(layout.split(line, found.separator))
+        padded = separators >= max(found.separators, width - 1)
+        if cells > width or (cells < width and not padded):
+            fault = f"the row has {counted(cells, 'cell')}, not {width}"
+            raise QRBMError(f"{path}, line {number}: {fault}.")
 
 
 def as_label(cell: object) -> str:
