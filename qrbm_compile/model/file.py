@@ -10,7 +10,7 @@ from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir import KINDS, Network
 from qrbm_compile.model.model import Model
 from qrbm_compile.model.recipe import Recipe
-from qrbm_compile.support.archive import read_arrays
+from qrbm_compile.support.archive import check_version, read_arrays, unless_damaged
 from qrbm_compile.support.files import PathLike, atomic
 
 FORMAT_VERSION = 2
@@ -61,19 +61,10 @@ def load(path: PathLike) -> Model:
     if _HEADER not in arrays:
         hint = " It looks like data; `qrbm train` makes a model of it." * ("signals" in arrays)
         raise QRBMError(f"{path} is not a model file: it has no {_HEADER!r} entry.{hint}")
-    try:
+    with unless_damaged(path):
         header = json.loads(arrays[_HEADER].item())
-        version = header["version"]
-        if version in (1, FORMAT_VERSION):
-            return _model(_upgraded(header) if version == 1 else header, arrays)
-    except KeyError as error:
-        raise QRBMError(f"{path} is a damaged model file: {error} is missing.") from error
-    except (ValueError, TypeError, RecursionError) as error:
-        raise QRBMError(f"{path} is a damaged model file: {error}") from error
-    raise QRBMError(
-        f"{path} has format version {version!r}, and this qrbm-compile reads versions up to "
-        f"{FORMAT_VERSION}. If a newer release wrote it, upgrade."
-    )
+        check_version(path, header["version"], FORMAT_VERSION)
+        return _model(_upgraded(header) if header["version"] == 1 else header, arrays)
 
 
 def _upgraded(header: dict[str, Any]) -> dict[str, Any]:
@@ -88,9 +79,8 @@ def _upgraded(header: dict[str, Any]) -> dict[str, Any]:
 
 def _model(header: dict[str, Any], arrays: dict[str, Any]) -> Model:
     layers: list[Any] = []
-    for number, (kind, masked) in enumerate(
-        zip(header["layers"], header["masked"], strict=True), 1
-    ):
+    kinds = zip(header["layers"], header["masked"], strict=True)
+    for number, (kind, masked) in enumerate(kinds, start=1):
         if kind not in KINDS:
             raise QRBMError(f"layer {number} is of the unknown kind {kind!r}.")
         names = [field.name for field in fields(KINDS[kind]) if masked or field.name != "mask"]

@@ -1,4 +1,4 @@
-"""Reading archives and arrays that may be damaged or of another kind."""
+"""Reading files that may be damaged, of another kind, or from a newer release."""
 
 import zipfile
 from collections.abc import Iterator
@@ -23,6 +23,34 @@ def explained(path: PathLike, kind: str) -> Iterator[None]:
         if isinstance(error, OSError) and error.filename:
             raise QRBMError(f"{error.filename}: {error.strerror}.") from error
         raise QRBMError(f"{path} is damaged or is not {kind} ({error}).") from error
+
+
+class _NewerFormat(QRBMError):
+    """A file that is sound, but that this release cannot read."""
+
+
+def check_version(path: PathLike, version: Any, newest: int) -> None:
+    """Refuse one of our own files if this release does not know its format."""
+    if version > newest:
+        raise _NewerFormat(
+            f"{path} has format version {version}, which is newer than this release. "
+            "To read it, upgrade qrbm-compile."
+        )
+    if version not in range(1, newest + 1):
+        raise ValueError(f"there is no format version {version!r}.")
+
+
+@contextmanager
+def unless_damaged(path: PathLike) -> Iterator[None]:
+    """Blame one of our own files for whatever goes wrong in making objects of its content."""
+    try:
+        yield
+    except _NewerFormat:
+        raise
+    except KeyError as error:
+        raise QRBMError(f"{path} is damaged: {error} is missing.") from error
+    except (IndexError, RecursionError, TypeError, ValueError) as error:
+        raise QRBMError(f"{path} is damaged: {str(error).removesuffix('.')}.") from error
 
 
 def open_zip(file: PathLike | IO[bytes], path: PathLike, max_bytes: int) -> zipfile.ZipFile:

@@ -21,7 +21,7 @@ import filelock
 import numpy as np
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.support.archive import read_arrays
+from qrbm_compile.support.archive import check_version, read_arrays, unless_damaged
 from qrbm_compile.support.bits import Bits, pack, unpack
 from qrbm_compile.support.files import atomic
 
@@ -202,17 +202,12 @@ def _write_record(path: Path, record: RunRecord | JobRecord) -> None:
 
 
 def _read(path: Path, kind: type[Record]) -> Record:
-    try:
+    with unless_damaged(path):
         stored = json.loads(path.read_bytes())
-        if stored["version"] <= FORMAT_VERSION:
-            record = kind(**stored)
-            for field in fields(kind):
-                expected: Any = get_origin(field.type) or field.type
-                if not isinstance(getattr(record, field.name), expected):
-                    raise TypeError(f"{field.name} has the wrong type")
-            return record
-    except (ValueError, TypeError, KeyError) as error:
-        raise QRBMError(f"{path} is damaged ({type(error).__name__}: {error}).") from None
-    raise QRBMError(
-        f"{path} has format {stored['version']}, newer than this release. Upgrade qrbm-compile."
-    )
+        check_version(path, stored["version"], FORMAT_VERSION)
+        record = kind(**stored)
+        for field in fields(kind):
+            expected: Any = get_origin(field.type) or field.type
+            if not isinstance(getattr(record, field.name), expected):
+                raise TypeError(f"{field.name} has the wrong type")
+        return record
