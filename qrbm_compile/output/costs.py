@@ -312,8 +312,13 @@ class Costs:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What is computed classically, and what the estimates rest on."""
+        """What was chosen or computed classically, and what the estimates rest on."""
         found = [note for each in self.program.layers for note in each.kind.notes(each.source)]
+        if self.program.options["tolerance"] == "auto":
+            found.append(
+                f"On {self.target.name}, the tolerance with the least predicted moment error is "
+                f"{self.tolerance:g}."
+            )
         if any(layer.slices > 1 for layer in self.layers):
             found.append("Tiles that split the visibles are multiplied classically.")
         if not self.target.calibrated:

@@ -21,8 +21,6 @@ def describe(report: Costs) -> Iterator[Block]:
             yield f"In use: {counted(layer.units, 'unit')} and {counted(layer.weights, 'weight')}."
         if layer.circuits > 1:
             yield _tiling(layer)
-        if report.program.options["tolerance"] == "auto":
-            yield f"The tolerance with the least predicted moment error is {report.tolerance:g}."
         if layer.bound:
             yield f"The tolerance costs a total variation distance of at most {layer.bound:.3g}."
         for template in layer.templates:

@@ -164,6 +164,13 @@ def test_random_trees(qubits, spare, seed, data):
     check_rotation(qubits - m, m, target, seed)
 
 
+def test_the_search_is_exact_on_a_chip_beyond_its_region():
+    machine, target = random_machine(4, 3), qrbm.Target.from_graph(nx.grid_2d_graph(20, 20))
+    (circuit,) = qrbm.compile(machine, target).circuits()
+    assert_fits(circuit, target)
+    assert measured_distribution(circuit) == pytest.approx(exact_distribution(machine), abs=1e-9)
+
+
 @pytest.mark.parametrize("n", [1, 2, 3, 17, 32, 80])
 def test_a_product_unit_needs_no_swap(n):
     assert check_product(n, WILLOW) == n - 1

@@ -92,10 +92,11 @@ class Draws(Construction):
     def textbook(self) -> Template:
         gates: list[Gate] = []
         slots, order = count(), self._order
+        nots = list(map(x, order))
         for draw, wire in enumerate(order):
             controls = order[: min(draw, *self.shape)]
             for state in range(2 ** len(controls)):
-                flips = [x(control) for bit, control in enumerate(controls) if ~state >> bit & 1]
+                flips = [nots[bit] for bit in range(len(controls)) if ~state >> bit & 1]
                 gates += *flips, ry(*controls, wire, slot=next(slots)), *flips
         return self._template(gates)
 

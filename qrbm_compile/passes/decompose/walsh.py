@@ -4,11 +4,12 @@ An angle table θ(h), over the 2ᵏ states of the controls, is Σ_S a_S · (−1
 costs a rotation and about one CNOT, and for a Boltzmann machine most terms are small.
 """
 
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from itertools import accumulate
 from operator import xor
 
 import numpy as np
+from scipy.linalg import hadamard
 
 from qrbm_compile.ir.arrays import Floats
 
@@ -16,13 +17,14 @@ Terms = tuple[int, ...]
 
 MAX_FITTED_TERMS = 256  # For one rotation. It bounds the time that a fit takes.
 
+_hadamard = cache(partial(hadamard, dtype=float))
+
 
 def transform(table: Floats) -> Floats:
     """The Walsh–Hadamard transform. Applied twice, it multiplies by the length."""
-    for bit in range(len(table).bit_length() - 1):
-        low, high = table.reshape(-1, 2, 2**bit).transpose(1, 0, 2)
-        table = np.stack([low + high, low - high], axis=1).ravel()
-    return table
+    rows = 2 ** (len(table).bit_length() // 2)  # The matrix is a Kronecker product of two.
+    square = table.reshape(rows, -1)
+    return np.ravel(_hadamard(rows) @ square @ _hadamard(square.shape[1]))
 
 
 def fit(table: Floats, weights: Floats, terms: Terms) -> Floats:

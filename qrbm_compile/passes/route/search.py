@@ -10,7 +10,7 @@ forwards again, from where the last sweep left the wires.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
 import networkx as nx
@@ -26,28 +26,39 @@ from qrbm_compile.passes.route.pattern import Pattern
 EFFORT = 40_000  # States kept in one sweep, over all the meetings.
 BEAM, DRAFT_BEAM = 200, 16  # And at most this many after any one.
 MAX_REFINED = 1000  # Meetings. A longer pattern gets one sweep, like a draft.
+REGION = 256  # Qubits. Time and memory grow with its square.
 LOOKAHEAD = 1.5 * 0.75 ** np.arange(12)  # Gates for each qubit between the wires of later meetings.
 
 Meetings = Sequence[tuple[int, ...]]
 
 
 def search(pattern: Pattern, chip: Chip, *, draft: bool = False) -> Route:
-    meetings, starts = pattern.meetings, chip.starts(pattern.wires)
+    meetings, graph = pattern.meetings, nx.Graph(dict(enumerate(chip.neighbours)))
     by_first_use = list(dict.fromkeys(chain(*meetings, range(pattern.wires))))
     width = min(DRAFT_BEAM if draft else BEAM, max(4, EFFORT // max(1, len(meetings))))
-    searcher = _Searcher(chip, width, len(pattern.measured) / pattern.wires)
+    region = _region(chip, graph, pattern.wires)
+    searcher = _Searcher(chip, region, width, len(pattern.measured) / pattern.wires)
 
-    one_placed = np.full((len(starts), pattern.wires), chip.size)
-    one_placed[:, by_first_use[0]] = starts
+    one_placed = np.full((len(region), pattern.wires), len(region))
+    one_placed[:, by_first_use[0]] = range(len(region))
     sweeps = searcher.back_and_forth(meetings, one_placed)
     first = next(sweeps)
     if draft or len(meetings) > MAX_REFINED:
         return first
-    graph = nx.Graph({qubit: chip.neighbours[qubit] for qubit in first.placement})
-    graph.remove_nodes_from(set(graph) - set(first.placement))
-    depth_first = np.array([list(nx.dfs_postorder_nodes(graph, root)) for root in graph])
-    again = searcher.back_and_forth(meetings, depth_first[:, np.argsort(by_first_use)])
+    used = graph.subgraph(first.placement)
+    orders = [list(nx.dfs_postorder_nodes(used, root)) for root in first.placement]
+    depth_first = region.searchsorted(orders)[:, np.argsort(by_first_use)]
+    again = searcher.back_and_forth(meetings, depth_first)
     return min(first, *sweeps, *again, key=lambda found: found.price(chip, pattern.measured))
+
+
+def _region(chip: Chip, graph: nx.Graph, wires: int) -> Indices:
+    """The qubits to search: all that will do or, on a huge chip, those around a good one."""
+    qubits, most = chip.starts(wires), max(REGION, 2 * wires)
+    if len(qubits) > most:
+        middle = min(qubits, key=lambda q: (-graph.degree(q), chip.price[q, list(graph[q])].sum()))
+        qubits = list(islice(chain(*nx.bfs_layers(graph, middle)), most))
+    return np.sort(qubits)
 
 
 class _Step(NamedTuple):
@@ -66,38 +77,42 @@ class _Step(NamedTuple):
 
 
 class _Searcher:
-    """A beam is an array `where` of each wire's qubit in each state, or `chip.size` if unplaced."""
+    """Qubits are numbered within the region. A beam is an array `where` that holds each wire's
+    qubit in each state, or the region's size for a wire that is not placed yet."""
 
-    def __init__(self, chip: Chip, width: int, measured_share: float) -> None:
-        self._chip, self._width = chip, width
-        self._readout = np.append(measured_share * chip.readout, 0)  # For any wire on a qubit.
-        self._coupled = csr_array(chip.price > 0, dtype=np.float32)
+    def __init__(self, chip: Chip, region: Indices, width: int, measured_share: float) -> None:
+        self._chip, self._region, self._width = chip, region.tolist(), width
+        self._price = chip.price[np.ix_(region, region)]
+        self._readout = np.append(measured_share * chip.readout[region], 0)  # For any wire.
+        self._coupled = csr_array(self._price > 0, dtype=np.float32)
         self._between = np.pad(shortest_path(self._coupled, unweighted=True) - 1, (0, 1))
 
     def back_and_forth(self, meetings: Meetings, where: Indices) -> Iterator[Route]:
         """The best route of each of three sweeps. Moves in reverse order undo themselves."""
+        qubit = self._region
         for direction in 1, -1, 1:
             where, moves = self._sweep(meetings[::direction], where)
-            found = Route(where[0].tolist(), moves[::-1])
-            placement = found.ends(range(where.shape[1])) if direction > 0 else found.placement
+            moves = [Move(qubit[a], qubit[b], meets, swaps) for a, b, meets, swaps in moves]
+            undone = Route([qubit[index] for index in where[0]], moves[::-1])
+            placement = undone.ends(range(where.shape[1])) if direction > 0 else undone.placement
             yield tidy(self._chip, placement, moves[::direction])
 
     def _sweep(self, meetings: Meetings, where: Indices) -> tuple[Indices, list[Move]]:
         """The final states with the best first, and the moves that lead to that one."""
-        chip, costs = self._chip, self._chip.target.native_gate.costs
+        size, costs = len(self._region), self._chip.target.native_gate.costs
         last_use = {wire: number for number, pair in enumerate(meetings) for wire in pair}
         random = np.random.default_rng(0)
-        qubit_hash, wire_hash = (random.integers(2**62, size=chip.size + 1) for _ in range(2))
+        qubit_hash, wire_hash = (random.integers(2**62, size=size + 1) for _ in range(2))
         spent, steps, pairs = np.zeros(len(where)), [], np.array(meetings)
         for number, pair in enumerate(meetings):
-            one, other = sorted(pair, key=lambda wire: where[0, wire] == chip.size)
+            one, other = sorted(pair, key=lambda wire: where[0, wire] == size)
             origin = np.arange(len(where))
-            if where[0, one] == chip.size:
+            if where[0, one] == size:
                 origin, where = self._place(where, one, beside=meetings[number - 1][0])
             parent, path = self._paths(where, one, other)
 
             # The two may meet on any coupler of their path, and either touch or pass there.
-            prices = chip.price[path[:, :-1], path[:, 1:]]
+            prices = self._price[path[:, :-1], path[:, 1:]]
             way, coupler = np.nonzero(prices)
             parent, path, price = parent[way], path[way], prices[way, coupler]
             spent = spent[origin[parent]] + costs.swap * (prices.sum(axis=1)[way] - price)
@@ -118,7 +133,7 @@ class _Searcher:
             steps.append(_Step(origin[parent[chosen]], path[chosen], coupler[chosen], passes))
             where, spent = where[kept], spent[kept]
 
-        for wire in np.flatnonzero(where[0] == chip.size).tolist():  # It meets no other.
+        for wire in np.flatnonzero(where[0] == size).tolist():  # It meets no other.
             _, where = self._place(where[:1], wire, beside=int(where[0].argmin()))
         state, backwards = 0, list[Move]()
         for step in reversed(steps):
@@ -139,7 +154,7 @@ class _Searcher:
         If `start` is unplaced, there is one from each of the nearest free qubits. All states are
         searched breadth first at once, and a short path is padded with its end.
         """
-        size, states = self._chip.size, np.arange(len(where))
+        size, states = len(self._region), np.arange(len(where))
         taken, goal = np.zeros((2, size + 1, len(where)), bool)
         taken[where.T, states] = goal[where[:, start], states] = True
         taken, goal = taken[:-1], ~taken[:-1] if goal[-1, 0] else goal[:-1]
@@ -156,7 +171,7 @@ class _Searcher:
         distance[~taken] = size
         path = [qubit]
         for _ in range(depth):
-            prices = self._chip.price[path[-1]]
+            prices = self._price[path[-1]]
             nearer = np.where(prices, distance.T[state] + prices / 1e3, np.inf).argmin(axis=1)
             path.append(np.where(path[-1] == where[state, end], path[-1], nearer))
         return state, np.transpose(path)
