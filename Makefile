@@ -17,6 +17,7 @@ lint: .venv/has-test
 benchmark: .venv/has-benchmark
 	$(BIN)/python -m benchmarks
 	$(BIN)/python -m benchmarks.answers $(GEARBOX)
+	$(BIN)/python -m benchmarks.ibm $(GEARBOX)
 
 .venv/has-core: pyproject.toml
 	$(PYTHON) -m venv .venv

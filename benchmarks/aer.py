@@ -19,7 +19,6 @@ from qiskit_aer import AerSimulator
 from qiskit_aer.noise import thermal_relaxation_error
 from qiskit_aer.noise.device import basic_device_gate_errors
 
-MOST_WIRES = 11
 SIMULATOR = AerSimulator(method="density_matrix", fusion_threshold=1, max_parallel_threads=1)
 
 
@@ -69,8 +68,6 @@ def distributions(circuit, backend, values=None):
             steps.append((_relaxation(backend, qubits[0], step.operation.duration), qubits))
     outputs = [measured[bit] for bit in sorted(measured)]
     narrow, wires = _on_few_wires(steps, outputs)
-    if narrow.num_qubits > MOST_WIRES:
-        raise MemoryError(f"The circuit keeps {narrow.num_qubits} qubits alive.")
     narrow.save_probabilities(wires[::-1])
     binds = [{p: list(values[p]) for p in narrow.parameters}] if narrow.parameters else None
     result = SIMULATOR.run(narrow, shots=1, parameter_binds=binds).result()

@@ -1,4 +1,4 @@
-"""Us against Qiskit on IBM's calibration snapshots under Aer, which share nothing with our QVM.
+"""Us against Qiskit on IBM's calibration snapshots under Aer.
 
     python -m benchmarks.ibm [TRAIN.npz TEST.npz]
 
@@ -154,12 +154,17 @@ def main():
     table("Total variation distance, ours / Qiskit's", rows, cell=str)
 
     for total in 10_000, answers.TOTAL_SHOTS:
-        rows = (
-            (f"{name}, {bands} bands", outputs(backend, bands, total))
+        rows = {
+            f"{name}, {bands} bands": outputs(backend, bands, total)
             for name, backend in backends.items()
             for bands in BANDS
-        )
+        }
         table(f"Output error at {total:,} shots for each row", rows, cell="{:.4f}".format)
+        ratios = {
+            column: geometric_mean(row[column] / row["qrbm"] for row in rows.values())
+            for column in next(iter(rows.values()))
+        }
+        table("Their error over ours", {"Geometric mean": ratios}, cell="{:.1f}×".format)
 
 
 if __name__ == "__main__":
