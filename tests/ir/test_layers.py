@@ -131,6 +131,13 @@ def test_clipping_is_a_problem_only_for_most_values():
     assert "75%" in clipping_problem(np.array([[0, 2, -3, 9]]), low, high)
 
 
+def test_magnitudes_in_too_large_a_unit_are_noticed_and_a_quiet_class_is_not():
+    magnitudes = np.random.default_rng(0).rayleigh(size=(2, 40, 300))
+    loud, quiet = magnitudes[0], magnitudes[1] / 9.81
+    assert "other units" in clipping_problem(quiet, loud.min(axis=0), loud.max(axis=0))
+    assert clipping_problem(quiet[20:], quiet[:20].min(axis=0), loud.max(axis=0)) is None
+
+
 LAYER = RotationLayer(np.ones((2, 3)), np.zeros(3))
 
 
