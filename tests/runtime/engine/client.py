@@ -1,6 +1,7 @@
 """The product's side of the stand-in, in this process or in one that can be killed."""
 
 import multiprocessing
+import signal
 import sys
 from pathlib import Path
 
@@ -23,14 +24,16 @@ def tie_to_loopback(port, patch):
 
 def start(port, arguments):
     """Start `qrbm` in a process of its own, with its standard error in notes.txt."""
-    context = multiprocessing.get_context("forkserver")  # Imports Cirq once for all of them.
-    context.set_forkserver_preload(["qrbm_compile.runtime.engine"])
+    context = multiprocessing.get_context("forkserver")  # Makes the slow imports once for all.
+    slow = "runtime.engine", "data.readers", "ir.kernels"
+    context.set_forkserver_preload([f"qrbm_compile.{module}" for module in slow])
     process = context.Process(target=_qrbm, args=(port, arguments), daemon=True)
     process.start()
     return process
 
 
 def _qrbm(port, arguments):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # Background jobs start ignoring it.
     tie_to_loopback(port, setattr)
     with Path("notes.txt").open("w") as sys.stderr:
         main(list(arguments))
