@@ -67,7 +67,8 @@ def load_step(path: Path) -> tuple[LayerWork, list[cirq.Circuit]]:
             owner, _, name = key.partition("_")
             owned[owner][name] = array
         header = cirq.read_json(json_text=arrays["header"].item().decode())
-        circuits, symbols = zip(*header.pop("templates"), strict=True)
+        circuits = [circuit for circuit, _ in header["templates"]]
+        symbols = [tuple(names) for _, names in header.pop("templates")]
         batches = [Batch(**x, **owned[f"batch{n}"]) for n, x in enumerate(header.pop("batches"))]
         pieces = [Piece(**x, **owned[f"piece{n}"]) for n, x in enumerate(header.pop("pieces"))]
         work = LayerWork(
@@ -78,9 +79,9 @@ def load_step(path: Path) -> tuple[LayerWork, list[cirq.Circuit]]:
         with _explained(path):
             values = read_arrays(_values_path(path, number), max_bytes=MAX_FILE_BYTES)["values"]
         template = batches[piece.batch].template
-        return Job(circuits[template], (*symbols[template],), values.copy("C"), piece.shots)
+        return Job(circuits[template], symbols[template], values.copy("C"), piece.shots)
 
-    return replace(work, jobs=map(job, count(), pieces)), list(circuits)
+    return replace(work, jobs=map(job, count(), pieces)), circuits
 
 
 @contextmanager

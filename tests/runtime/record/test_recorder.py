@@ -86,6 +86,13 @@ def test_a_resumed_simulator_does_not_repeat_its_shots(tmp_path, monkeypatch):
     assert np.array_equal(qrbm.sample(program, shots=2000, folder=tmp_path).hidden, samples.hidden)
 
 
+def test_a_layer_with_no_unit_in_use_is_recorded(tmp_path):
+    deaf = qrbm.ProductLayer([[0.3, 0.9]], mask=[[False, False]])
+    program = qrbm.compile(qrbm.Network([random_rotation(2, 1), deaf]))
+    recorded = qrbm.run(program, X, folder=tmp_path)
+    assert np.allclose(recorded.probabilities, 1) and engine.status(tmp_path).finished
+
+
 def test_a_qiskit_sampler_takes_a_folder(program, tmp_path):
     primitives = pytest.importorskip("qiskit.primitives")
 
