@@ -1,6 +1,7 @@
 """The product's side of the stand-in, in this process or in one that can be killed."""
 
 import multiprocessing
+import os
 import signal
 import sys
 from pathlib import Path
@@ -20,6 +21,7 @@ def tie_to_loopback(port, patch):
     patch(google.auth, "default", refuse)
     patch(cirq_google, "Engine", engine_class(port))
     patch(service, "_FIRST_POLL_SECONDS", 0.002)
+    patch(os, "fsync", lambda file: None)  # It takes a quarter of the time, and no power fails.
 
 
 def start(port, arguments):
