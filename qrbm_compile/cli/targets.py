@@ -7,6 +7,7 @@ from typer import Argument
 import qrbm_compile as qrbm
 from qrbm_compile.cli.console import print_json, stdout
 from qrbm_compile.cli.options import JsonOption
+from qrbm_compile.support.blocks import Table, as_text
 
 
 def targets(
@@ -101,10 +102,5 @@ def _error_rows(target: "qrbm.Target") -> list[list[str]]:
     return rows
 
 
-def _print_table(columns: tuple[str, ...], rows: list[list[str]]) -> None:
-    from rich.table import Table
-
-    table = Table(*columns, box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*row)
-    stdout.print(table)
+def _print_table(header: tuple[str, ...], rows: list[list[str]]) -> None:
+    stdout.out(as_text([Table(header, rows, "<" * len(header))]))

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 
 from numpy.typing import ArrayLike
 
@@ -26,8 +27,9 @@ class Backend(ABC):
     chip: Target | None = None  # Whose readout errors apply, if not the program's target's.
     rows_per_pass: int | None = None  # A resumed run keeps the passes that it began with.
 
-    @property
+    @cached_property
     def name(self) -> str:
+        """What results call this backend. A subclass may simply assign it."""
         return type(self).__name__
 
     @property

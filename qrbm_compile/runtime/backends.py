@@ -53,11 +53,7 @@ class FunctionBackend(Backend):
     """A function from jobs to bits, about whose noise nothing is known."""
 
     def __init__(self, name: str, function: JobFunction) -> None:
-        self._name, self._function = name, function
-
-    @property
-    def name(self) -> str:
-        return self._name
+        self.name, self._function = name, function
 
     def __call__(self, jobs: Iterable[Job], /) -> Iterable[ArrayLike]:
         if not isinstance(answers := self._function(jobs), Iterable):

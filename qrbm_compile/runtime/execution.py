@@ -65,7 +65,7 @@ class Execution:
         number, rows = step % len(self.program.layers), 1 if X is None else len(X)
         layer, rng = self.program.layers[number], np.random.default_rng([self.seed, step, 1])
         loads = [x for x in self.plan.workloads if (x.layer, x.pass_rows) == (number, rows)]
-        batches, sweeps = [], list[_Sweep]()
+        batches, pending = [], list[_PendingJob]()
         for index, load in enumerate(loads):
             group = load.template
             tiles: Sequence[tuple[Tile, Floats | None]] = [(tile, X) for tile in group]
@@ -84,8 +84,8 @@ class Execution:
                 answers=answers,
             )
             batches.append(batch)
-            sweeps += (
-                _Sweep(load, piece, frames, tiles, owners, batch.rows)
+            pending += (
+                _PendingJob(load, piece, frames, tiles, owners, batch.rows)
                 for piece, frames in _pieces(index, load, owners)
             )
         return LayerWork(
@@ -96,8 +96,8 @@ class Execution:
             mitigation=self.plan.mitigation,
             bound=layer.bound,
             batches=tuple(batches),
-            pieces=tuple(sweep.piece for sweep in sweeps),
-            jobs=map(_Sweep.job, sweeps),
+            pieces=tuple(job.piece for job in pending),
+            jobs=map(_PendingJob.with_values, pending),
         )
 
     def _tick(self, shots: int) -> None:
@@ -121,14 +121,12 @@ def _pieces(batch: int, load: Workload, owners: Indices) -> Iterator[tuple[Piece
         for rows, shots in load.split(frames, share):
             own = order[rows]
             starts = before + offsets[own] * share + shots.start
-            yield (
-                Piece(batch, points[own], starts, shots.stop - shots.start),
-                frames.start + offsets[own],
-            )
+            piece = Piece(batch, points[own], starts, shots.stop - shots.start)
+            yield piece, frames.start + offsets[own]
 
 
 @dataclass(frozen=True, eq=False)
-class _Sweep:
+class _PendingJob:
     """A job whose values are not computed yet."""
 
     load: Workload
@@ -138,7 +136,7 @@ class _Sweep:
     owners: Indices  # The tile of each point of the batch.
     rows: Indices  # The row of each point, among its tile's inputs.
 
-    def job(self) -> Job:
+    def with_values(self) -> Job:
         owners, rows = self.owners[self.piece.points], self.rows[self.piece.points]
         changes = np.flatnonzero(np.diff(owners) | np.diff(self.frames)) + 1
         values = []

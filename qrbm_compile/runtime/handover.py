@@ -117,7 +117,9 @@ def estimate(
             "These results do not say which row and tile they belong to. Give order='jobs' if they "
             "go tile by tile, as an export's files do, or order='rows' if they go row by row."
         )
-    readings = [(framed, False), (exported, True), (framed, True)]  # An export may have frames.
+    # Each plan that the results may be from, and whether its later layers had exact inputs. The
+    # first whose values they carry is the right one. An export with frames has the plan of a run.
+    readings = [(framed, False), (exported, True), (framed, True)]
     if not has_values and exported:
         readings = [(exported, True)]
     if exact_inputs is not None:
@@ -158,9 +160,10 @@ def _plans_that_fit(
         plain = planned(shots or first)
         loads = (replace(load, frames=1, limits=_REPLAY_LIMITS) for load in plain.workloads)
         exported = replace(plain, workloads=tuple(loads))
-    if not fits(framed) and not (exported and fits(exported)):
+        exported = exported if fits(exported) else None
+    if not (fits(framed) or exported):
         raise _miscounted(sum(load.results for load in framed.workloads), len(results))
-    return framed if fits(framed) else None, exported if exported and fits(exported) else None
+    return framed if fits(framed) else None, exported
 
 
 def _miscounted(expected: int, given: int) -> QRBMError:

@@ -189,7 +189,7 @@ def plan(
     if not isinstance(limits := limits or JobLimits(), JobLimits):
         raise QRBMError(f"limits must be a runtime.JobLimits, not {limits!r}.")
     report = program.report(shots, rows)
-    # That holds for "auto", and for any mitigation of samples, which take none.
+    # The report chooses in place of "auto", and also for a machine, whose samples take only "none".
     if mitigation != "none" and mitigation not in report.output_errors:
         mitigation = cast(Mitigation, report.mitigation)
 
@@ -197,9 +197,10 @@ def plan(
     fit = max(1, _PASS_BYTES // (estimates * (shots // 8 + _BYTES_PER_ESTIMATE)))
     together = min(rows, check_count(rows_per_pass or fit, "rows_per_pass", most=MAX_ROWS))
     full, rest = divmod(rows, together)
+    passes_by_rows = {together: full, rest: 1} if rest else {together: full}
 
     workloads = []
-    for pass_rows, passes in [(together, full), (rest, 1)][: 1 + bool(rest)]:
+    for pass_rows, passes in passes_by_rows.items():
         for number, layer in enumerate(program.layers):
             for index, group in enumerate(layer.groups):
                 data = Workload(
@@ -216,7 +217,7 @@ def plan(
                 )
                 workloads.append(data)
                 if mitigation == "twins":
-                    # Twins serve all points alike, so their best share falls as points are added.
+                    # All points share the twins, whose best total grows as the root of the points.
                     twin_shots = math.ceil(shots * math.sqrt(data.points) / TWINS)
                     workloads.append(replace(data, twins=True, points=TWINS, shots=twin_shots))
     return Plan(tuple(workloads), mitigation, rows, shots, together)

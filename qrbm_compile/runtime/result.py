@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import html
 import json
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -18,8 +17,9 @@ from qrbm_compile import __version__
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats, Indices, check_count
 from qrbm_compile.ir.layers import Network
-from qrbm_compile.support.archive import read_arrays
+from qrbm_compile.support.archive import check_version, read_arrays, unless_damaged
 from qrbm_compile.support.bits import Bits, Packed, unpack
+from qrbm_compile.support.blocks import Table, as_html
 from qrbm_compile.support.files import PathLike, atomic
 
 States = NDArray[np.uint8]  # Rows of bits.
@@ -104,9 +104,8 @@ class Result:
         count = len(self.layers)
         own = self.layers[check_count(layer, "layer", least=-count, most=count - 1)]
         if (packed := own.packed) is None:
-            why = (
-                f"over {MAX_KEPT_BITS:,} bits. Run fewer rows at a time" if self.shots else "exact"
-            )
+            too_large = f"over {MAX_KEPT_BITS:,} bits. Run fewer rows at a time"
+            why = too_large if self.shots else "exact"
             raise QRBMError(f"This run kept no samples, since it was {why}.")
         factor = check_count(factor, "factor", least=0, most=packed.shape[1] - 1)
         whole = np.zeros((*own.raw.shape, packed.shape[-1]), np.uint8)
@@ -119,7 +118,7 @@ class Result:
         for number, layer in enumerate(self.layers, start=1):
             arrays |= {f"layer{number}_{k}": v for k, v in vars(layer).items() if v is not None}
         arrays |= {"shots": self.shots, "mitigation": self.mitigation, **self.extra, **extra}
-        save_arrays(path, arrays, self.provenance, overwrite=overwrite)
+        _save(path, arrays, self.provenance, overwrite=overwrite)
 
     def __repr__(self) -> str:
         rows, outputs = self.probabilities.shape
@@ -128,12 +127,10 @@ class Result:
 
     def _repr_html_(self) -> str:
         values, errors = self.probabilities[:_SHOWN, :_SHOWN], self.stderr[:_SHOWN, :_SHOWN]
-        lines = ["<th>row</th>" + "".join(f"<th>unit {j}</th>" for j in range(values.shape[1]))]
-        for row, pairs in enumerate(map(zip, values, errors)):
-            cells = (f"{p:.3f} ± {error:.3f}" if self.shots else f"{p:.4f}" for p, error in pairs)
-            lines.append(f"<th>{row}</th>" + "".join(f"<td>{cell}</td>" for cell in cells))
-        body = "".join(f"<tr>{line}</tr>" for line in lines)
-        return f"<table><caption>{html.escape(repr(self))}</caption>{body}</table>"
+        header = "row", *(f"unit {j}" for j in range(values.shape[1]))
+        cell = "{:.3f} ± {:.3f}" if self.shots else "{:.4f}"
+        rows = [[str(n), *map(cell.format, values[n], errors[n])] for n in range(len(values))]
+        return as_html([repr(self), Table(header, rows, ">" * len(header))])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -159,7 +156,7 @@ class Samples:
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write everything to an .npz file for `load_result`."""
-        save_arrays(path, self.figures(), self.provenance, overwrite=overwrite)
+        _save(path, self.figures(), self.provenance, overwrite=overwrite)
 
     def __repr__(self) -> str:
         return (
@@ -191,7 +188,7 @@ def versions() -> Mapping[str, str]:
     return found
 
 
-def save_arrays(
+def _save(
     path: PathLike, arrays: Mapping[str, Any], provenance: Mapping[str, object], *, overwrite: bool
 ) -> None:
     """Write a result file: the arrays, the format's version, and the provenance as JSON text."""
@@ -204,14 +201,11 @@ def load_result(path: PathLike) -> Result | Samples:
     arrays = read_arrays(path, max_bytes=MAX_FILE_BYTES)
     if not {"version", "provenance"} <= arrays.keys():
         raise QRBMError(f"{path} is not a result file, such as `qrbm run -o` writes.")
-    try:
-        if (number := arrays.pop("version").item()) <= FORMAT_VERSION:
-            provenance = dict(json.loads(arrays.pop("provenance").item()))
-            provenance["backend"] = str(provenance["backend"])
-            return (_stored_samples if "visible" in arrays else _stored_result)(arrays, provenance)
-    except (LookupError, TypeError, ValueError) as error:
-        raise QRBMError(f"{path} is damaged ({type(error).__name__}: {error}).") from None
-    raise QRBMError(f"{path} has format {number}, newer than this release. Upgrade qrbm-compile.")
+    with unless_damaged(path):
+        check_version(path, arrays.pop("version").item(), FORMAT_VERSION)
+        provenance = dict(json.loads(arrays.pop("provenance").item()))
+        provenance["backend"] = str(provenance["backend"])
+        return (_stored_samples if "visible" in arrays else _stored_result)(arrays, provenance)
 
 
 def _stored_samples(arrays: dict[str, NDArray[Any]], provenance: dict[str, object]) -> Samples:

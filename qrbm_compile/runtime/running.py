@@ -141,7 +141,7 @@ def read_layer(
     if inputs is not None and inputs.size:
         used = cast(Layer, layer.source).select(layers[number - 1].units, work.units)
         moved = uncertainty.inherited(used.probabilities, inputs)
-    stderr = np.minimum(uncertainty.stderr(outputs + moved), 0.5)  # Two of that span [0, 1].
+    stderr = np.minimum(uncertainty.stderr(outputs + moved), 0.5)  # ±0.5 already spans [0, 1].
     ensemble = uncertainty.clipped(uncertainty.as_inputs(outputs, raw, work.shots) + moved)
     table = np.full((3, work.rows, layer.outputs), np.nan)
     table[..., work.units] = ensemble[0], stderr, raw

@@ -19,8 +19,8 @@ from qrbm_compile.runtime.result import Samples, States, origin
 from qrbm_compile.support.bits import spans, unpack
 from qrbm_compile.support.files import PathLike
 
-_FLOOR_TRIALS = 20  # Fewer if they would take more than:
-_FLOOR_SHOTS = 200_000
+_FLOOR_TRIALS = 20  # Sets of perfect draws, whose mean error is the floor.
+_FLOOR_SHOTS = 200_000  # There are fewer sets if they would take more than this in all.
 _BLOCK = 2**16  # Shots held as floats at once.
 
 

@@ -41,11 +41,12 @@ def frequencies(samples: Packed, shots: int, rng: np.random.Generator) -> Floats
 
 
 def as_inputs(ensemble: Floats, raw: Floats, shots: int) -> Floats:
-    """A layer's ensemble for the next layer, which adds up the errors of hundreds of units.
+    """A layer's ensemble as the next layer takes it, corrected for units that rarely change.
 
-    So the replicas of counts near none or all must be right on average, in the angle arcsin √p by
-    which they enter. A count of k > 0 stands for k + 1/4. Counts of 0 stand for the number of ones
-    over the number of zeros among their like (Robbins's estimate), and spread in proportion.
+    The next layer adds up the errors of hundreds of inputs, each through its angle arcsin √p. Near
+    p = 0 or 1 a measured angle is biased, so there the replicas are centred on a better guess. An
+    outcome that was seen k times counts as k + 1/4. For one that was never seen, the guess and the
+    spread follow from how many such outcomes were seen once for each that was not (Robbins).
     """
     misses = np.minimum(raw, 1 - raw) * shots
     extreme, near = misses == 0, (misses > 0) & (misses < 1.5)
@@ -68,11 +69,12 @@ def _angle(probabilities: Floats) -> Floats:
 def inherited(layer: Callable[[Floats], Floats], inputs: Floats) -> Floats:
     """How far the errors in an ensemble of a layer's inputs may have moved its outputs.
 
-    Noise on many inputs makes a product of them too small. The replicas are noisy copies of inputs
-    that were noisy already, so their outputs fall short of their centre's by about the factor by
-    which that falls short of the truth. Scaling them up by it twice puts them around the truth.
-    A large loss understates the first, since factors that are scrambled already lose no more, and
-    so it counts up to five times. Wholly scrambled ones show only in a scatter over many decades.
+    Noise on many inputs biases a product of them towards 0. The replicas add as much noise again,
+    so the ratio by which their outputs fall below the estimate measures that bias. Dividing them
+    by the ratio twice centres them on the truth.
+
+    Under heavy noise the ratio understates the bias, since inputs that are random already lose no
+    more. So it is applied up to five times, and replicas that scatter over many decades raise it.
     """
     centre = np.sin(_angle(inputs[1:]).mean(axis=0)) ** 2
     outputs = layer(np.concatenate([*inputs, centre])).reshape(len(inputs) + 1, len(centre), -1)

@@ -2,6 +2,9 @@
 
 Nothing here refers to a compiled program, so work that was stored can be finished and read by a
 release that would compile it differently.
+
+A pass takes some rows of data, nearly always all, through the whole network. A step is one layer in
+one pass, and has a `LayerWork`. Twins are extra rows with known answers: see `mitigation.py`.
 """
 
 from collections.abc import Callable, Iterable, Sequence

@@ -7,9 +7,9 @@ from typing import Any
 import cirq
 import cirq_google
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Floats = NDArray[np.float64]
+from qrbm_compile.ir.arrays import Floats
 
 MAX_ERROR = 0.5
 MIN_COHERENCE_NS = 1000

@@ -5,7 +5,6 @@ import json
 import math
 import tomllib
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ import cirq
 import cirq_google
 import networkx as nx
 
-from qrbm_compile.errors import QRBMError
+from qrbm_compile.errors import QRBMError, prefixed
 from qrbm_compile.support.files import PathLike, atomic
 from qrbm_compile.target.calibration import (
     MAX_ERROR,
@@ -42,12 +41,12 @@ _KEYS = "version", "name", "description", "processor", "gate", *_CHIP_KEYS, "exc
 def read_file(path: PathLike, *, gate: str | None = None) -> Hardware:
     """Read and check a target file."""
     path = Path(path)
-    with _at(str(path)):
+    with prefixed(path):
         table = _parse(path)
-        with _at("version"):
+        with prefixed("version"):
             _check_version(table.get("version", table.get("Version", FORMAT_VERSION)))
         table = _with_keys(table, _KEYS)
-        with _at("gate"):
+        with prefixed("gate"):
             gate = gate or table.get("gate")
             gate = None if gate is None else gate_name(gate)
         target = _processor(table, gate) if "processor" in table else _chip(table, gate or "cz")
@@ -59,7 +58,7 @@ def read_file(path: PathLike, *, gate: str | None = None) -> Hardware:
         if "processor" not in table:
             target = replace(target, calibration=_calibration(table, target))
         excluded = _entry(table, "exclude", list, "a list of qubits and couplers")
-        with _at("exclude"):
+        with prefixed("exclude"):
             return target.without(excluded)
 
 
@@ -108,14 +107,6 @@ def _toml(**entries: object) -> str:
     return "".join(lines).replace("\x7f", "\\u007f")
 
 
-@contextmanager
-def _at(place: str) -> Iterator[None]:
-    try:
-        yield
-    except QRBMError as error:
-        raise QRBMError(f"{place}: {error}") from None
-
-
 def _parse(path: Path) -> Table:
     if not path.is_file():
         raise QRBMError("There is no such target file.")
@@ -159,17 +150,17 @@ def _processor(table: Table, gate: str | None) -> Hardware:
     for key in _CHIP_KEYS:
         if key in table:
             raise QRBMError(f"{key}: A file that names a processor takes this from the processor.")
-    with _at("processor"):
+    with prefixed("processor"):
         known = cirq_google.engine.list_virtual_processors()
         processor = choose(table["processor"], known, "processor")
-    with _at("gate"):
+    with prefixed("gate"):
         return read_processor(processor, gate=gate)
 
 
 def _chip(table: Table, gate: str) -> Hardware:
-    with _at("qubits"):
+    with prefixed("qubits"):
         qubits = _qubits(table["qubits"]) if "qubits" in table else []
-    with _at("couplers"):
+    with prefixed("couplers"):
         graph = nx.empty_graph(qubits)
         graph.add_edges_from(_couplers(table.get("couplers"), qubits))
         if qubits and len(graph) > len(qubits):
@@ -208,11 +199,9 @@ def _couplers(entry: object, qubits: list[cirq.Qid]) -> list[tuple[cirq.Qid, cir
 
 
 def _calibration(table: Table, target: Hardware) -> Calibration:
-    with _at("calibration"):
+    with prefixed("calibration"):
         figures = _figures(table.get("calibration", {}), TYPICAL)
-    calibration = Calibration.filled(
-        figures, qubits=len(target.qubits), couplers=len(target.couplers)
-    )
+    calibration = target.with_figures(figures).calibration
     given = set(figures)
     for kind, locate, known in (
         ("qubit", target.qubit_index, TYPICAL_QUBIT),
@@ -221,7 +210,7 @@ def _calibration(table: Table, target: Hardware) -> Calibration:
         seen = set()
         expected = f"a table of figures for each {kind} (is this '{kind}s'?)"
         for part, own in _entry(table, kind, dict, expected).items():
-            with _at(f'{kind}."{part}"'):
+            with prefixed(f'{kind}."{part}"'):
                 if (index := locate(part)) in seen:
                     raise QRBMError(f"This {kind} is given twice.")
                 seen.add(index)
@@ -237,7 +226,7 @@ def _figures(table: object, known: Collection[str]) -> Table:
     figures = _with_keys(table, known)
     for name, figure in figures.items():
         is_pair = name == "readout_error" and isinstance(figure, list) and len(figure) == 2
-        with _at(name):
+        with prefixed(name):
             for number in figure if is_pair else [figure]:
                 _check_figure(name, number)
     return figures

@@ -12,7 +12,8 @@ import numpy as np
 from cirq_google.engine import calibration_to_noise_properties, virtual_engine_factory
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.target.calibration import TYPICAL_DURATIONS, Calibration, Floats
+from qrbm_compile.ir.arrays import Floats
+from qrbm_compile.target.calibration import TYPICAL_DURATIONS
 from qrbm_compile.target.hardware import Hardware
 from qrbm_compile.target.native_gates import NATIVE_GATES, gate_name
 
@@ -64,10 +65,7 @@ def read_device(
         figures |= _coupler_figures(metrics, target)
         pulse_ns = (TYPICAL_DURATIONS | figures)["one_qubit_ns"]
         figures |= _qubit_figures(metrics, target, pulse_ns)
-    calibration = Calibration.filled(
-        figures, qubits=len(target.qubits), couplers=len(target.couplers)
-    )
-    return replace(target, calibration=calibration, device=device)
+    return replace(target.with_figures(figures), device=device)
 
 
 def _choose_gate(

@@ -1,6 +1,6 @@
 """A chip as data: a coupling graph with one native gate and a calibration."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -100,6 +100,11 @@ class Hardware:
                 f"The target {self.name} has no usable coupler {self.qubits[a]}-{self.qubits[b]}."
             )
         return self._coupler_indices[a, b]
+
+    def with_figures(self, figures: Mapping[str, Any]) -> Self:
+        """The chip with these fields of a `Calibration`, and typical figures for the others."""
+        sizes = {"qubits": len(self.qubits), "couplers": len(self.couplers)}
+        return replace(self, calibration=Calibration.filled(figures, **sizes))
 
     def without(self, qubits: Iterable[object] = (), couplers: Iterable[object] = ()) -> Self:
         """The chip less some parts. Couplers written `4,5-4,6` may stand among the qubits."""

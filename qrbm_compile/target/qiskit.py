@@ -14,7 +14,6 @@ from typing import Any
 import cirq
 import networkx as nx
 import numpy as np
-from numpy.typing import NDArray
 from qiskit import transpiler
 from qiskit.circuit import Gate, ParameterExpression
 from qiskit.exceptions import QiskitError
@@ -22,10 +21,10 @@ from qiskit.providers import BackendV2
 from qiskit.quantum_info import Operator
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.target.calibration import MAX_ERROR, MIN_COHERENCE_NS, Calibration
+from qrbm_compile.ir.one_qubit import Matrix
+from qrbm_compile.target.calibration import MAX_ERROR, MIN_COHERENCE_NS
 from qrbm_compile.target.hardware import Hardware, check_size
 
-Matrix = NDArray[np.complex128]
 Part = tuple[int, ...]  # One qubit, or the two of a coupler.
 
 # Gates that turn a qubit by a pulse, and do so by any angle with the help of virtual Z rotations.
@@ -79,9 +78,8 @@ def read_backend(source: object, *, name: str | None = None) -> Hardware:
         "readout_error": _readout_errors(source, _errors(readouts, 1)),
     }
     working = _working(pulses, errors["gate_error"]) & _working(readouts, errors["readout_error"])
-    live = [
-        pair for pair in _working(entanglers, errors["coupler_error"]) if working >= {*zip(pair)}
-    ]
+    couplers = _working(entanglers, errors["coupler_error"])
+    live = [(a, b) for a, b in couplers if (a,) in working and (b,) in working]
     if not live:
         raise QRBMError(f"The calibration of {name} marks every coupler, or its qubits, as dead.")
     graph = nx.empty_graph(size)
@@ -98,10 +96,9 @@ def read_backend(source: object, *, name: str | None = None) -> Hardware:
     }
     figures |= _coherence(isa, qubits, calibrated=bool(figures))
     figures |= _durations(one_qubit_ns=pulses, two_qubit_ns=entanglers, readout_ns=readouts)
-    calibration = Calibration.filled(figures, qubits=len(qubits), couplers=len(pairs))
     gates = sorted({coupling.entangler.gate.name for coupling in couplings.values()})
     description = f"A Qiskit backend with {' and '.join(gates)} gates"
-    return replace(chip, description=description, calibration=calibration, qiskit_target=isa)
+    return replace(chip.with_figures(figures), description=description, qiskit_target=isa)
 
 
 def find_couplings(isa: transpiler.Target) -> dict[Part, Coupling]:

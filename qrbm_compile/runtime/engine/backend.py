@@ -39,6 +39,7 @@ _TOO_LARGE = re.compile(
 class EngineBackend(Recorder):
     """One run on one snapshot of a processor."""
 
+    name = "engine"
     is_device = True
 
     def __init__(
@@ -59,17 +60,12 @@ class EngineBackend(Recorder):
         self._in_flight: dict[str, tuple[JobRecord, Job]] = {}
 
     @property
-    def name(self) -> str:
-        return "engine"
-
-    @property
     def provenance(self) -> Mapping[str, object]:
-        snapshot, project = self._snapshot, self._request["project"]
         run = self._folder.run()
         return {
-            "project": project,
-            "snapshot": snapshot.id,
-            "config": snapshot.config,
+            "project": self._request["project"],
+            "snapshot": self._snapshot.id,
+            "config": self._snapshot.config,
             "run": run and run.id,
         }
 
@@ -170,7 +166,8 @@ class EngineBackend(Recorder):
     def _wait_for_any(self) -> None:
         for _ in polls(self._timeout):
             self._stop_if_cancelled()
-            if sum(self._collect(*waiting) for waiting in list(self._in_flight.values())):
+            finished = [self._collect(*waiting) for waiting in list(self._in_flight.values())]
+            if any(finished):
                 return
         raise QRBMError(
             f"No job finished within {self._timeout:g} s. Those submitted stay in the "

@@ -11,7 +11,7 @@ from qrbm_compile.errors import QRBMError
 from qrbm_compile.program import Program
 from qrbm_compile.runtime.planning import Plan, plan
 from qrbm_compile.runtime.record.folder import RunFolder
-from qrbm_compile.runtime.record.steps import sweeps
+from qrbm_compile.runtime.record.steps import job_groups
 from qrbm_compile.support.choices import Mitigation
 from qrbm_compile.target import Target
 from qrbm_compile.target.job_limits import MAX_CIRCUIT_NS, JobLimits, job_seconds
@@ -47,26 +47,27 @@ def dry_run(
     limits: JobLimits | None = None,
 ) -> Cost:
     """Check a program as the service would, and price it for this many rows. Needs no network."""
-    return price(
-        program, plan(program, rows, shots, mitigation=mitigation or "auto", limits=limits)
-    )
+    planned = plan(program, rows, shots, mitigation=mitigation or "auto", limits=limits)
+    return price(program, planned)
 
 
 def price(program: Program, planned: Plan, folder: RunFolder | None = None) -> Cost:
     """Check and add up a plan's jobs. Layers that have begun in a folder count as stored there."""
-    target, every = program.target, list(sweeps(planned, folder))
-    circuits = {sweep.circuit.freeze(): sweep for sweep in reversed(every)}
-    for sweep in reversed(circuits.values()):
-        if fault := find_fault(sweep.circuit, target):
-            raise QRBMError(f"Quantum Engine would refuse layer {sweep.layer + 1}: {fault}")
+    target, groups = program.target, list(job_groups(planned, folder))
+    first_layers: dict[cirq.FrozenCircuit, int] = {}  # Equal circuits are uploaded once.
+    for group in groups:
+        first_layers.setdefault(group.circuit.freeze(), group.layer)
+    for circuit, layer in first_layers.items():
+        if fault := find_fault(circuit.unfreeze(), target):
+            raise QRBMError(f"Quantum Engine would refuse layer {layer + 1}: {fault}")
     if planned.mitigation == "readout" and "readout_error" in target.calibration.assumed:
         raise QRBMError(
             f"The calibration of {target.name} has no readout errors to correct with. "
             "Choose the mitigation 'twins', which measures them, or 'none'."
         )
-    jobs = [(sweep, *size, count) for sweep in every for size, count in sweep.sizes.items()]
+    jobs = [(group, *size, count) for group in groups for size, count in group.sizes.items()]
     return Cost(
-        programs=len(circuits),
+        programs=len(first_layers),
         jobs=sum(count for *_, count in jobs),
         rows=sum(count * rows for _, rows, _, count in jobs),
         shots=sum(count * rows * shots for _, rows, shots, count in jobs),

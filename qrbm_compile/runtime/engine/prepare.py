@@ -109,9 +109,8 @@ def prepare(
     # Release 0.1.0 had other defaults, and its circuits were always joint.
     earlier = request | {"mitigation": mitigation or "readout", "tolerance": tolerance or 0.0}
     del earlier["joint"], earlier["twirl"]
-    place, record = _find(
-        folder, request, earlier if joint in (None, True) and not twirl else request
-    )
+    could_be_earlier = joint in (None, True) and not twirl
+    place, record = _find(folder, request, earlier if could_be_earlier else request)
 
     service = Service(request["project"], engine, timeout=timeout or QUEUE_SECONDS)
     if record:

@@ -18,7 +18,7 @@ from qrbm_compile.runtime.backend import Backend, RunWarning
 from qrbm_compile.runtime.job import Job
 from qrbm_compile.runtime.planning import Plan
 from qrbm_compile.runtime.qiskit.translate import Translator, Values
-from qrbm_compile.runtime.simulate.parts import independent_parts
+from qrbm_compile.runtime.simulate.parts import independent_parts, joined_bits
 from qrbm_compile.support.bits import Bits
 from qrbm_compile.target import Target
 from qrbm_compile.target.job_limits import JobLimits
@@ -37,7 +37,8 @@ class QiskitBackend(Backend):
             )
         if type(sampler) is StatevectorSampler:  # An integer seed repeats its draws in every row.
             sampler = StatevectorSampler(seed=np.random.default_rng(sampler.seed))
-        self._sampler, self._backend = sampler, (backend := _backend_of(sampler))
+        self._sampler, backend = sampler, _backend_of(sampler)
+        self.name = str(backend.name) if backend else type(sampler).__name__
         self.limits = JobLimits(seconds=None, row_shots=backend and _max_shots(backend))
 
         maker = type(backend).__module__
@@ -55,10 +56,6 @@ class QiskitBackend(Backend):
             self.is_device = "readout_error" not in self.chip.calibration.assumed
         else:
             self.is_noiseless = self._holds_idle_qubits
-
-    @property
-    def name(self) -> str:
-        return str(self._backend.name) if self._backend else type(self._sampler).__name__
 
     def start(self, program: Program, plan: Plan, seed: int, tick: Callable[[int], None]) -> None:
         target = program.target
@@ -92,7 +89,7 @@ class QiskitBackend(Backend):
             columns, circuits = zip(*independent_parts(job.circuit), strict=True)
             # Shuffled, as a seeded simulator may draw the same random numbers for each part.
             bits = [self._rng.permutation(b, axis=1) for b in self._run([*circuits], values, job)]
-            yield np.concatenate(bits, axis=-1)[..., np.argsort(np.concatenate(columns))]
+            yield joined_bits(columns, bits)
 
     def _run(self, circuits: list[cirq.Circuit], values: Values, job: Job) -> list[Bits]:
         pubs = [self._pub(circuit, values, len(job.values)) for circuit in circuits]

@@ -17,8 +17,9 @@ from qiskit.transpiler.passes import BasisTranslator
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats
+from qrbm_compile.ir.one_qubit import Matrix
 from qrbm_compile.passes.bind import MEASUREMENT_KEY
-from qrbm_compile.target.qiskit import Matrix, find_couplings
+from qrbm_compile.target.qiskit import find_couplings
 
 _TOLERANCE = 1e-9
 

@@ -21,7 +21,7 @@ from qrbm_compile.runtime.job import Job, checked_bits
 from qrbm_compile.runtime.planning import Plan, check_program
 from qrbm_compile.runtime.record.folder import JobRecord, RunFolder, RunRecord
 from qrbm_compile.runtime.record.request import Request, digest, request_for
-from qrbm_compile.runtime.record.steps import load_step, step_path, store_step, sweeps
+from qrbm_compile.runtime.record.steps import job_groups, load_step, step_path, store_step
 from qrbm_compile.runtime.result import Result, Samples, load_result, versions
 from qrbm_compile.runtime.work import LayerWork
 from qrbm_compile.support.bits import Bits
@@ -65,7 +65,8 @@ class Recorder(Backend):
             mitigation=plan.mitigation,
             rows_per_pass=plan.rows_per_pass,
         )
-        self._run = replace(run, jobs=sum(x.sizes.total() for x in sweeps(plan, self._folder)))
+        jobs = sum(group.sizes.total() for group in job_groups(plan, self._folder))
+        self._run = replace(run, jobs=jobs)
         self._folder.record_run(self._run)
 
     def keep(self, step: int, make: Callable[[], LayerWork]) -> LayerWork:
@@ -138,11 +139,7 @@ class SamplerRecorder(Recorder):
         super().__init__(RunFolder(Path(folder).absolute()), request)
         self._backend, self.limits, self.chip = backend, backend.limits, backend.chip
         self.is_device, self.is_noiseless = backend.is_device, backend.is_noiseless
-        self.rows_per_pass = backend.rows_per_pass
-
-    @property
-    def name(self) -> str:
-        return self._backend.name
+        self.name, self.rows_per_pass = backend.name, backend.rows_per_pass
 
     @property
     def provenance(self) -> Mapping[str, object]:

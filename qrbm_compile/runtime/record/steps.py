@@ -23,7 +23,7 @@ from qrbm_compile.runtime.work import Batch, LayerWork, Piece
 from qrbm_compile.support.archive import read_arrays
 
 
-class Sweep(NamedTuple):
+class JobGroup(NamedTuple):
     """The jobs that one layer runs on one circuit, for the data or for twins."""
 
     layer: int
@@ -99,7 +99,7 @@ def _values_path(step: Path, job: int) -> Path:
     return step.with_suffix(f".{job}.npz")
 
 
-def sweeps(plan: Plan, folder: RunFolder | None = None) -> Iterator[Sweep]:
+def job_groups(plan: Plan, folder: RunFolder | None = None) -> Iterator[JobGroup]:
     """All that a run sends: the steps that its folder holds, and then the plan's other steps."""
     layers = 1 + max(load.layer for load in plan.workloads)
     paths = takewhile(Path.exists, (step_path(folder, step) for step in count())) if folder else ()
@@ -108,8 +108,8 @@ def sweeps(plan: Plan, folder: RunFolder | None = None) -> Iterator[Sweep]:
         stored[step % layers, work.rows] += 1
         for number, batch in enumerate(work.batches):
             sizes = Counter((len(x.points), x.shots) for x in work.pieces if x.batch == number)
-            yield Sweep(step % layers, circuits[batch.template], batch.twins, sizes)
+            yield JobGroup(step % layers, circuits[batch.template], batch.twins, sizes)
     for load in plan.workloads:
         if passes := load.passes - stored[load.layer, load.pass_rows]:
             sizes = replace(load, passes=passes).job_sizes
-            yield Sweep(load.layer, load.circuit, load.twins, sizes)
+            yield JobGroup(load.layer, load.circuit, load.twins, sizes)

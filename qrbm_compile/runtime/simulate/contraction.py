@@ -103,8 +103,13 @@ def _closed(
         remaining.subtract(block.wires)
         ends: list[Chain] = []
         for wire in block.wires:
-            sizes[wire] = 4 if remaining[wire] else 2 if wire in measured else 1
-            ends.append({4: [_KEEP], 2: [*tails[wire], _READ], 1: [_TRACE]}[sizes[wire]])  # type: ignore[arg-type]
+            if remaining[wire]:
+                sizes[wire], end = 4, Chain([_KEEP])
+            elif wire in measured:
+                sizes[wire], end = 2, [*tails[wire], _READ]
+            else:
+                sizes[wire], end = 1, [_TRACE]
+            ends.append(end)
         closed.append(replace(block, rounds=[*block.rounds, (ends, [])]))
         states.append(math.prod(sizes.values()))
     return Contraction(tuple(closed), measured, tuple(states), tuple(live))
@@ -148,11 +153,8 @@ def _fuse(
                 _extend(block.rounds[-1][1], step)
     if not measured:
         raise QRBMError("Cannot simulate a circuit that measures nothing.")
-    return (
-        blocks + [_Block((wire,), []) for wire in measured if wire not in latest],
-        waiting,
-        measured,
-    )
+    lone = [_Block((wire,), []) for wire in measured if wire not in latest]
+    return blocks + lone, waiting, measured
 
 
 def _extend(chain: Chain, gate: cirq.Gate) -> None:

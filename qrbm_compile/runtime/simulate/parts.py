@@ -1,6 +1,6 @@
 """The parts of a circuit that no gate joins, which can be simulated one by one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import cirq
 import networkx as nx
@@ -25,15 +25,20 @@ def independent_parts(circuit: cirq.AbstractCircuit) -> Iterator[tuple[list[int]
             yield columns, cirq.Circuit.from_moments(*(cirq.Moment.from_ops(*ops) for ops in own))
 
 
+def joined_bits(columns: Sequence[list[int]], bits: Sequence[Bits]) -> Bits:
+    """The bits of all parts, in the order of the whole circuit's measurement."""
+    return np.concatenate(bits, axis=-1)[..., np.argsort(np.concatenate(columns))]
+
+
 def sweep_by_parts(simulator: cirq.Sampler, job: Job) -> Bits:
-    """A job's bits from another's simulator, which could not hold many parts side by side."""
-    width = len(job.circuit[-1].qubits)
-    small = len(job.circuit.all_qubits()) <= _SMALL_QUBITS
-    bits = np.empty((len(job.values), job.shots, width), dtype=np.bool_)
-    for columns, circuit in (
-        [(list(range(width)), job.circuit)] if small else independent_parts(job.circuit)
-    ):
+    """A job's bits from a user's simulator, which could not hold many parts side by side."""
+
+    def run(circuit: cirq.Circuit) -> Bits:
         own = np.flatnonzero(np.isin(job.symbols, list(cirq.parameter_names(circuit))))
         part = Job(circuit, tuple(job.symbols[i] for i in own), job.values[:, own], job.shots)
-        bits[..., columns] = bits_of(simulator.run_sweep(circuit, part.sweep, job.shots), part)
-    return bits
+        return bits_of(simulator.run_sweep(circuit, part.sweep, job.shots), part)
+
+    if len(job.circuit.all_qubits()) <= _SMALL_QUBITS:
+        return run(job.circuit)
+    columns, circuits = zip(*independent_parts(job.circuit), strict=True)
+    return joined_bits(columns, list(map(run, circuits)))

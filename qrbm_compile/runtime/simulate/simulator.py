@@ -27,12 +27,12 @@ from qrbm_compile.runtime.planning import Plan
 from qrbm_compile.runtime.simulate import trajectories
 from qrbm_compile.runtime.simulate.contraction import Contraction, Step, contractions
 from qrbm_compile.runtime.simulate.noise import with_noise
-from qrbm_compile.runtime.simulate.parts import independent_parts
+from qrbm_compile.runtime.simulate.parts import independent_parts, joined_bits
 from qrbm_compile.support.bits import Bits, spans
 from qrbm_compile.target import Target
 from qrbm_compile.target.job_limits import JobLimits
 
-# A part is simulated if it keeps to the first limit, or else to one of the others in all.
+# A part is simulated if few of its qubits are alive at once, or else if it has few in all.
 MAX_LIVE_QUBITS = 16
 MAX_QUBITS = 28  # In a state vector, of 2 GB.
 MAX_NOISY_QUBITS = 22  # Where a thousand trajectories take minutes.
@@ -102,7 +102,7 @@ class _Part:
     def _shots_at_once(self) -> int:
         live = max(self.for_trajectories.live)
         if not self.noisy and 2**self.qubits <= max(_AMPLITUDES, 2 ** (live + 4)):
-            return 2**17  # However many there are, they share one state vector's worth.
+            return 2**17  # Without noise, any number of shots fit in one full state's memory.
         return min(2**17, max(1, _AMPLITUDES >> live))
 
     def _cost(self, sizes: Sequence[int], shots: int) -> _Cost:
@@ -123,10 +123,7 @@ class Simulator(Backend):
 
     def __init__(self, *, noisy: bool, workers: int | None = None) -> None:
         self.is_device, self.is_noiseless, self._workers = noisy, not noisy, workers
-
-    @property
-    def name(self) -> str:
-        return "qvm" if self.is_device else "simulator"
+        self.name = "qvm" if noisy else "simulator"
 
     def start(self, program: Program, plan: Plan, seed: int, tick: Callable[[int], None]) -> None:
         self._noise_of = program.target if self.is_device else None
@@ -184,10 +181,8 @@ def _simulate(
     seed: np.random.SeedSequence,
 ) -> Bits:
     rng = np.random.default_rng(seed)
-    bits = np.concatenate(
-        [part.sample(symbols, values, shots.stop - shots.start, rng) for part in parts], axis=-1
-    )
-    return bits[..., np.argsort([column for part in parts for column in part.columns])]
+    bits = [part.sample(symbols, values, shots.stop - shots.start, rng) for part in parts]
+    return joined_bits([part.columns for part in parts], bits)
 
 
 @lru_cache(maxsize=64)  # Rebound programs have the same circuits, and adding noise is slow.
