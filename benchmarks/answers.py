@@ -26,7 +26,7 @@ from qrbm_compile.runtime.density import distribution
 
 TARGETS = "willow_pink", "weber", "rainbow"
 TOTAL_SHOTS = 200_000  # For each row, over all its circuits.
-PEER_ROWS, PEER_TWINS = 12, 12  # Qiskit compiles each row anew, which is slow.
+PEER_ROWS, PEER_TWINS = 24, 24  # Qiskit's circuits are slow to simulate.
 
 
 @cache
@@ -61,24 +61,30 @@ def error(outputs, network, X):
 def qiskit_outputs(network, X, target, *, split):
     """The noisy P(1) of Qiskit's circuits: of the whole textbook layer, or of one per unit.
 
-    Its orders and seeds are tried on the first row, and the best by estimated error runs all rows.
+    It compiles once, for inputs of 0. Its best attempt by estimated error then takes every row, on
+    the qubits where its visibles start.
     """
     (layer,), noise = network.layers, target.noise_model()
-    units = np.arange(layer.shape[1])
+    inputs, units = layer.shape[0], np.arange(layer.shape[1])
     columns = []
     for own in units[:, None] if split else [units]:
         piece = qrbm.RotationLayer(layer.weights[:, own], layer.bias[own])
-        program = qrbm.compile(piece, "ideal")
-
-        def attempt(x, order, seed, program=program):
-            textbook = peers.gate_orders(program.circuits(x, "textbook")[0])[order]
-            ((_, output),) = peers.with_qiskit(textbook, target, [seed])
-            return as_template(output, target)
-
-        tries = [(order, seed) for order in range(1 if split else 3) for seed in peers.SEEDS]
-        best = max(tries, key=lambda each: compare.signal(attempt(X[0], *each), target))
-        circuits = (as_circuit(attempt(x, *best), target) for x in X)
-        columns.append([noisy_marginals(circuit, noise) for circuit in circuits])
+        (textbook,) = qrbm.compile(piece, "ideal").circuits(np.zeros(inputs), "textbook")
+        orders = peers.gate_orders(textbook)[: 1 if split else None]
+        attempts = (each for order in orders for each in peers.qiskit_attempts(order, target))
+        _, best, starts = max(
+            attempts, key=lambda a: compare.signal(as_template(a[1], target), target)
+        )
+        best, rows = peers.to_native(best, target) if target.gate != "cz" else best, []
+        for x in X:
+            prepare = cirq.Circuit(
+                map(cirq.Gate.on, map(cirq.ry, 2 * np.arcsin(np.sqrt(x))), starts)
+            )
+            circuit = as_circuit(as_template(prepare + best, target), target)
+            rows.append(noisy_marginals(circuit, noise))
+        exact = piece.probabilities(x)[0]
+        np.testing.assert_allclose(noisy_marginals(circuit, None), exact, atol=1e-3)
+        columns.append(rows)
     return np.hstack(columns)
 
 
@@ -94,7 +100,8 @@ def qiskit_errors(network, X, target):
     rng, (inputs, units) = np.random.default_rng(0), network.sizes
     candidates = rng.random((16 * PEER_TWINS, inputs))
     exact = network.probabilities(candidates)
-    telling = np.square(exact - exact.mean(axis=0)).sum(axis=1).argsort()[-PEER_TWINS:]
+    ranks = exact.argsort(axis=0).argsort(axis=0) - (len(exact) - 1) / 2
+    telling = np.square(ranks).sum(axis=1).argsort()[-PEER_TWINS:]
 
     def sampled(chances, shots):
         return rng.binomial(shots, np.clip(chances, 0, 1)) / shots

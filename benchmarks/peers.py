@@ -24,14 +24,20 @@ from qrbm_compile.passes.place import Usage, find_paths
 SEEDS = range(3)
 
 
-def with_qiskit(circuit, target, seeds=SEEDS):
+def with_qiskit(circuit, target):
     """Level 3, given the calibration, once for each seed."""
+    for seconds, output, _ in qiskit_attempts(circuit, target):
+        yield seconds, output
+
+
+def qiskit_attempts(circuit, target):
+    """The same, each also with the qubits on which the circuit's own start, visibles first."""
     source = qiskit.QuantumCircuit(len(circuit.all_qubits()), len(_measured(circuit)))
     for name, angles, wires in _instructions(circuit):
         getattr(source, name)(*angles, *wires)
     source.measure(_measured(circuit), source.clbits)
     chip = _qiskit_target(target)
-    for seed in seeds:
+    for seed in SEEDS:
         start = process_time()
         output = qiskit.transpile(source, target=chip, optimization_level=3, seed_transpiler=seed)
         seconds = process_time() - start
@@ -43,7 +49,8 @@ def with_qiskit(circuit, target, seeds=SEEDS):
             else:
                 assert not set(wires) & set(measured.values()), "a gate follows a measurement"
                 gates.append((None if step.name == "cz" else step.matrix, wires))
-        yield seconds, _on_target(gates, measured, target)
+        starts = output.layout.initial_index_layout(filter_ancillas=True)
+        yield seconds, _on_target(gates, measured, target), [target.qubits[q] for q in starts]
 
 
 def gate_orders(textbook):

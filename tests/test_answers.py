@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import qrbm_compile as qrbm
+from qrbm_compile.runtime.mitigation import draw_twins
 from tests.oracles import random_product, random_rotation
 
 pytestmark = pytest.mark.filterwarnings("ignore:Device noise")
@@ -46,6 +47,14 @@ def test_combs_err_far_less_than_a_ladder_at_equal_shots():
 @pytest.mark.parametrize("layer", [random_rotation(40, 2, spread=2), random_product(24, 2)])
 def test_outputs_that_hardly_vary_get_no_twins(layer):
     assert qrbm.plan(qrbm.compile(layer, joint=False), rows=50).mitigation != "twins"
+
+
+def test_twins_of_a_skewed_unit_come_from_both_ends():
+    layer = qrbm.RotationLayer(np.full((6, 1), 0.6), [-3.1])  # Mostly near its lowest output.
+    program = qrbm.compile(layer, joint=False)
+    _, answers = draw_twins(program, 0, program.groups[0], np.random.default_rng(0))
+    usual = np.median(layer.probabilities(np.random.default_rng(1).random((999, 6))))
+    assert (answers < usual).mean() == 0.5
 
 
 def test_a_real_gearbox_keeps_its_accuracy_with_64_bands(gearbox_data):

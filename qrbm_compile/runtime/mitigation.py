@@ -56,7 +56,9 @@ def draw_twins(
     for place, count in zip(*np.unique(places, return_counts=True), strict=True):
         X = candidates[np.repeat(places == place, _CANDIDATES)]
         exact = tiles[place].probabilities(X)
-        telling = np.square(exact - exact.mean(axis=0)).sum(axis=1).argsort()[-count:]
+        # By rank, so that a unit whose answers are skewed still gets twins from both ends.
+        ranks = exact.argsort(axis=0).argsort(axis=0) - (len(exact) - 1) / 2
+        telling = np.square(ranks).sum(axis=1).argsort()[-count:]
         twins.append((tiles[place], X[telling]))
         answers.append(exact[telling])
     return twins, np.concatenate(answers)
