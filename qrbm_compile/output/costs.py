@@ -3,7 +3,6 @@
 Everything is counted from templates, so a layer of a million circuits costs no more than one.
 """
 
-from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from math import ceil, hypot, prod, sqrt
@@ -12,10 +11,9 @@ from typing import Any
 import cirq
 
 from qrbm_compile.compiled import CompiledLayer, CompiledNetwork, TileGroup
-from qrbm_compile.ir.template import Entangler, Gate, GateKind, Template
+from qrbm_compile.output.counts import Counts
 from qrbm_compile.output.forecast import LayerForecast, forecasts
 from qrbm_compile.passes import cost_model
-from qrbm_compile.passes.bind import AnyTemplate
 from qrbm_compile.passes.estimate import Budget
 from qrbm_compile.passes.stages import STAGES
 from qrbm_compile.support.choices import Stage
@@ -25,34 +23,7 @@ from qrbm_compile.target.job_limits import MAX_CIRCUIT_NS
 
 NO_SIGNAL = 0.05
 
-_CONTROLLED_NAMES = {"CX": "CNOT", "CCX": "Toffoli"}
 _TOTALS = "qubits", "circuits", "two_qubit_gates", "duration_ns", "signal", "output_error"
-
-
-@dataclass(frozen=True)
-class Counts:
-    """One circuit at one stage. A textbook gate on more than two qubits counts as one on two."""
-
-    qubits: int
-    gates: dict[str, int]
-    two_qubit_gates: int
-    two_qubit_depth: int
-    two_qubit_cost: int  # With a Toffoli as 6 CNOTs, and a rotation with k controls as 2^k.
-
-    @classmethod
-    def of(cls, template: AnyTemplate, native: str) -> "Counts":
-        depth: dict[int, int] = defaultdict(int)
-        spans = [gate.wires for gate in template.gates if len(gate.wires) > 1]
-        for wires in spans:
-            depth.update(dict.fromkeys(wires, 1 + max(depth[wire] for wire in wires)))
-        if isinstance(template, Template):
-            names, cost = Counter(map(_name, template.gates)), sum(map(_cnots, template.gates))
-        else:
-            names = Counter(native if type(g) is Entangler else "PhasedXZ" for g in template.gates)
-            empty = max(template.moments) + 1 - len(set(template.moments))
-            names["PhasedXZ"], cost = names["PhasedXZ"] + empty, len(spans)  # Each gets an idle.
-        deepest = max(depth.values(), default=0)
-        return cls(len(template.wires), dict(names), len(spans), deepest, cost)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -348,16 +319,3 @@ def _totals(part: Costs | LayerReport) -> str:
         f"{counted(part.circuits, 'circuit')}, {counted(part.qubits, 'qubit')}, "
         f"{counted(part.two_qubit_gates, 'two-qubit gate')}, output error {part.output_error:.3f}"
     )
-
-
-def _name(gate: Gate) -> str:
-    controls = len(gate.wires) - 1
-    name = ("C" * controls if controls <= 2 else "Cⁿ") + gate.kind.value
-    return _CONTROLLED_NAMES.get(name, name)
-
-
-def _cnots(gate: Gate) -> int:
-    controls = len(gate.wires) - 1
-    if gate.kind is GateKind.RY and controls:
-        return 1 << controls
-    return 6 if controls > 1 else controls

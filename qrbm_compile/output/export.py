@@ -166,8 +166,8 @@ class _Writer:
     def notes(self) -> list[str]:
         if not self.rows:
             return [manifest.VALUES_RULE]
-        exact = "Files with 'exact_inputs' take the exactly evaluated outputs of the layer before."
-        return [exact] * self.files[-1]["exact_inputs"] + [manifest.SWEEP_RULE] * self.sweep
+        notes = [manifest.EXACT_INPUTS_RULE] if self.files[-1]["exact_inputs"] else []
+        return [*notes, manifest.SWEEP_RULE] if self.sweep else notes
 
     def group(self, name: str, layer: Entry, group: TileGroup, X: ArrayLike | None) -> None:
         origin = {"layer": layer["layer"], "template": name}

@@ -18,6 +18,9 @@ VERSION = 2
 
 Entry = dict[str, Any]
 
+EXACT_INPUTS_RULE = (
+    "Files with 'exact_inputs' take the exactly evaluated outputs of the layer before."
+)
 SWEEP_RULE = (
     "A template's sweep runs tile by tile and row by row: point k is row k % rows of tile "
     "k // rows. Each file holds the points from the first of its 'points' up to the second."

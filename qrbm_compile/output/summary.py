@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import cirq
 
-from qrbm_compile.output.costs import Costs, Counts, LayerReport, TemplateReport
+from qrbm_compile.output.costs import Costs, LayerReport, TemplateReport
+from qrbm_compile.output.counts import Counts
 from qrbm_compile.support.blocks import Block, Heading, Table
 from qrbm_compile.support.words import counted, percent
 
@@ -14,7 +15,7 @@ _TOTALS = "circuits", "qubits", "2q gates", "longest", "signal", "output error"
 
 
 def describe(report: Costs) -> Iterator[Block]:
-    """Each layer in detail, and then the totals and the verdict, which so stay on the screen."""
+    """Each layer in detail, then the totals and warnings, last so that they stay on the screen."""
     for number, layer in enumerate(report.layers, start=1):
         yield Heading(f"Layer {number}: {_title(layer)} on {report.target.name}")
         if layer.weights < layer.shape[0] * layer.shape[1]:
@@ -25,9 +26,8 @@ def describe(report: Costs) -> Iterator[Block]:
             yield f"The tolerance costs a total variation distance of at most {layer.bound:.3g}."
         for template in layer.templates:
             if layer.circuits > 1:
-                yield Heading(
-                    "{} of {}×{}".format(counted(template.circuits, "tile"), *template.shape)
-                )
+                n, m = template.shape
+                yield Heading(f"{counted(template.circuits, 'tile')} of {n}×{m}")
             yield from _template(template)
     rows = [[f"{n}: {_title(layer)}", *_totals(layer)] for n, layer in enumerate(report.layers, 1)]
     if len(rows) > 1:
@@ -78,21 +78,17 @@ def microseconds(nanoseconds: float) -> str:
 
 def _totals(part: Costs | LayerReport) -> list[str]:
     counts = (f"{count:,}" for count in (part.circuits, part.qubits, part.two_qubit_gates))
-    return [
-        *counts,
-        microseconds(part.duration_ns),
-        percent(part.signal),
-        f"{part.output_error:.3f}",
-    ]
+    duration, error = microseconds(part.duration_ns), f"{part.output_error:.3f}"
+    return [*counts, duration, percent(part.signal), error]
 
 
 def _remarks(reports: Sequence[Costs]) -> Iterator[str]:
-    yield from dict.fromkeys(map(_promise, reports))
+    yield from dict.fromkeys(map(_meaning, reports))
     yield from dict.fromkeys(note for each in reports for note in each.notes)
     yield from (f"Warning: {warning}" for each in reports for warning in each.warnings)
 
 
-def _promise(report: Costs) -> str:
+def _meaning(report: Costs) -> str:
     meaning = report.layers[0].forecast.meaning(report.mitigation)
     return f"{meaning} The output error is predicted for {counted(report.shots, 'shot')} a circuit."
 
