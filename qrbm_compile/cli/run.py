@@ -1,9 +1,11 @@
 """`qrbm run`: classify data with a model, exactly or through its circuits."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import Annotated, Any, cast
 
 from typer import Option
 
@@ -15,9 +17,6 @@ from qrbm_compile.cli.run_report import comparison, print_comparison, print_summ
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.support.choices import Mitigation
 from qrbm_compile.support.files import check_writable
-
-if TYPE_CHECKING:
-    from qrbm_compile.ir.arrays import Floats
 
 
 def run(
@@ -86,23 +85,35 @@ def run(
     X, labels = X[chosen], None if labels is None else labels[chosen]
 
     running: dict[str, Any] = {"seed": seed, "mitigation": mitigation}
+
+    def simulate(program: "qrbm.Program", shots: int) -> "qrbm.Result":
+        with (
+            _saving_uncorrected(output, overwrite),
+            warnings_as_notes(),
+            progress_bar("Shots") as bar,
+        ):
+            return qrbm.run(program, X, backend, shots, workers=workers, progress=bar, **running)
+
+    if comparing:
+        programs = [qrbm.compile(network, target, **vars(compiling)) for target in targets]
+        runs = [
+            (program, summary(model, X, labels, simulate(program, shots)) | origin)
+            for program, shots in product(programs, shot_counts)
+        ]
+        fields = comparison(runs)
+        if plot:
+            figures.save_figure(figures.comparison_figure(fields), plot, overwrite=overwrite)
+        (print_json if as_json else print_comparison)(fields)
+        return
+
+    (target,), (shots,) = targets, shot_counts
     if backend == "exact":
         result = qrbm.Result.exact(replace(network, **options.given(joint=compiling.joint)), X)
     elif backend == "engine":
-        running |= {"target": targets[0], "shots": shot_counts[0], "as_json": as_json}
-        result = engine.run(network, X, **running, **vars(compiling))
+        running |= vars(compiling)
+        result = engine.run(network, X, target=target, shots=shots, as_json=as_json, **running)
     else:
-        programs = [qrbm.compile(network, target, **vars(compiling)) for target in targets]
-        runs = []
-        for program, shots in product(programs, shot_counts):
-            running |= {"backend": backend, "shots": shots, "workers": workers}
-            result = _simulate(program, X, output, overwrite, **running)
-            runs.append((program, summary(model, X, labels, result) | origin))
-        if comparing:
-            fields = comparison(runs)
-            if plot:
-                figures.save_figure(figures.comparison_figure(fields), plot, overwrite=overwrite)
-            return (print_json if as_json else print_comparison)(fields)
+        result = simulate(qrbm.compile(network, target, **vars(compiling)), shots)
     fields = summary(model, X, labels, result) | origin
     if output:
         extra = {name: fields[name] for name in ("predictions", "row_numbers")}
@@ -126,15 +137,13 @@ def check_result_path(output: Path | None, overwrite: bool, *inputs: Path) -> No
     check_writable(output, overwrite=overwrite)
 
 
-def _simulate(
-    program: "qrbm.Program", X: "Floats", output: Path | None, overwrite: bool, **running: Any
-) -> "qrbm.Result":
+@contextmanager
+def _saving_uncorrected(output: Path | None, overwrite: bool) -> Iterator[None]:
     """A run whose bits cannot be corrected still leaves them in `output`."""
     from qrbm_compile.runtime import NoContrastError
 
     try:
-        with warnings_as_notes(), progress_bar("Shots") as progress:
-            return qrbm.run(program, X, progress=progress, **running)
+        yield
     except NoContrastError as error:
         if output:
             error.result.save(output, overwrite=overwrite)

@@ -22,7 +22,11 @@ COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.op
 is_clutter = re.compile(r"(?i)(^|/)(\.|__|(readme|licen[sc]e|notes)(\.\w+)?$)").search
 
 
-def check_size(path: Path, size: int, limit: int, unit: str) -> None:
+def check_values(path: Path, count: int) -> None:
+    _check_size(path, count, MAX_VALUES, "values")
+
+
+def _check_size(path: Path, size: int, limit: int, unit: str) -> None:
     if size > limit:
         raise QRBMError(f"{path} holds more than the limit of {limit:,} {unit}. Use a part of it.")
 
@@ -49,9 +53,9 @@ def unpacked(path: Path) -> Iterator[tuple[str, IO[bytes], Iterator[str]]]:
                 raise QRBMError(f"{path} holds {len(names)} files, not one. Unpack it first.")
             stream, suffix = archive.open(names[0]), Path(names[0]).suffix
         elif suffix in COMPRESSED:  # Seeking measures the content without keeping it.
-            check_size(path, stream.seek(MAX_FILE_BYTES + 1), MAX_FILE_BYTES, "bytes")
+            _check_size(path, stream.seek(MAX_FILE_BYTES + 1), MAX_FILE_BYTES, "bytes")
             suffix = bare_name(path).suffix
-        check_size(path, path.stat().st_size, MAX_FILE_BYTES, "bytes")
+        _check_size(path, path.stat().st_size, MAX_FILE_BYTES, "bytes")
         stream.seek(0)
         text = stack.enter_context(io.TextIOWrapper(stream, encoding="utf-8-sig"))
         tables = {".xlsx": _sheet(stream, path), ".arff": _arff(text, path)}

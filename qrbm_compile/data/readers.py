@@ -59,7 +59,8 @@ def read_data_for(
 
 
 def _read(path: Path, request: Request, channel: Any, label: Any, ignore: Any) -> Dataset:
-    request = request if channel is None else replace(request, channel=channel)
+    if channel is not None:
+        request = replace(request, channel=channel)
     if label is not None or np.size(ignore):
         request = replace(request, label=label, ignore=ignore, remembered=False)
     with explained(path, "a folder"):
@@ -76,7 +77,8 @@ def _read_folder(folder: Path, request: Request) -> Dataset:
     parts, picked, values = [], dict[str, None](), 0
     for name, label in _classes_by_file(folder).items():
         part = _read_file(folder / name, replace(request, columns=None))
-        files.check_size(folder, values := values + part.rows.size, files.MAX_VALUES, "values")
+        values += part.rows.size
+        files.check_values(folder, values)
         labels = np.full(len(part.rows), label) if part.labels is None else part.labels
         parts.append((part.rows, labels, np.full(len(labels), name.as_posix())))
         picked |= dict.fromkeys(part.picked)
@@ -99,9 +101,10 @@ def _classes_by_file(folder: Path) -> dict[Path, str]:
         if len(loose) < len(kept):
             raise QRBMError(f"{folder} has recordings in subfolders and beside them: {min(loose)}.")
         return loose
-    classes = {path.name for path in folder.glob("*/") if not files.is_clutter(path.name)} or {""}
-    if empty := classes - {name.parts[0] for name in kept}:
-        raise QRBMError(f"{folder / min(empty)} holds no recordings ({SUFFIXES}).")
+    classes = {path.name for path in folder.glob("*/") if not files.is_clutter(path.name)}
+    empty = classes - {name.parts[0] for name in kept}
+    if empty or not classes:
+        raise QRBMError(f"{folder / min(empty, default='')} holds no recordings ({SUFFIXES}).")
     return {name: name.parts[0] for name in kept}
 
 
@@ -123,7 +126,7 @@ def _read_npz(stream: IO[bytes], path: Path, request: Request) -> Dataset:
         holds = "a model" if "qrbm_model" in found else listing(found) or "no arrays"
         raise QRBMError(f"{path} has no array 'signals' or 'features'. It holds {holds}.")
     rows, labels = arrays[kind], arrays.get("labels", arrays.get("label"))
-    files.check_size(path, rows.size, files.MAX_VALUES, "values")
+    files.check_values(path, rows.size)
     if kind == "signals" and rows.ndim == 1 and labels is None:
         return _recording(rows, path, request)
     names = arrays.get("recordings")
@@ -132,11 +135,12 @@ def _read_npz(stream: IO[bytes], path: Path, request: Request) -> Dataset:
 
 def _read_npy(stream: IO[bytes], path: Path, request: Request) -> Dataset:
     array = read_array(stream, path)
-    files.check_size(path, array.size, files.MAX_VALUES, "values")
+    files.check_values(path, array.size)
     if array.ndim == 1:
         return _recording(array, path, request)
     rows = Dataset(array, source=str(path)).rows
-    rows = rows.T if request.channel and len(rows) < rows.shape[1] else rows
+    if request.channel and len(rows) < rows.shape[1]:  # Samples run along the longer side.
+        rows = rows.T
     return examples(Table(path, pd.DataFrame(rows, index=range(1, len(rows) + 1))), request)
 
 
@@ -144,7 +148,7 @@ def _read_wav(stream: IO[bytes], path: Path, request: Request) -> Dataset:
     rate, samples = scipy.io.wavfile.read(stream)
     if request.rate not in (None, rate):
         raise QRBMError(f"{path} is sampled at {rate:,} Hz, not {request.rate:,}. Resample it.")
-    files.check_size(path, samples.size, files.MAX_VALUES, "values")
+    files.check_values(path, samples.size)
     channels = np.atleast_2d(samples.T)
     samples = channels[pick_channel([str(n + 1) for n in range(len(channels))], request, path)]
     if samples.dtype.kind != "f":  # Full scale is ±1 at any depth. Only 8 bits are unsigned.
@@ -155,17 +159,19 @@ def _read_wav(stream: IO[bytes], path: Path, request: Request) -> Dataset:
 def _read_mat(stream: IO[bytes], path: Path, request: Request) -> Dataset:
     if (version := scipy.io.matlab.matfile_version(stream)[0]) == 2:
         raise QRBMError(f"{path} is a MATLAB 7.3 file. Save it with the option -v7.")
+    # Each variable is read as a file of its own, since SciPy cannot list a file that has objects.
+    parts = scipy.io.matlab.varmats_from_mat(stream) if version else [("version 4", stream)]
     channels = {
         name if min(shape) == 1 else f"{name}:{column + 1}": (part, name, shape, column)
-        for title, part in (scipy.io.matlab.varmats_from_mat(stream) if version else [(4, stream)])
-        if title not in ("None", "")  # An object, which whosmat fails on, or the objects' contents.
+        for title, part in parts
+        if title not in ("None", "")  # An object, or the objects' contents.
         for name, shape, kind in scipy.io.whosmat(part)
         if (kind in ("double", "single") or "int" in kind) and len(shape) == 2 and max(shape) > 1
         for column in range(min(*shape, MAX_CHANNELS))
     }
     picked = list(channels)[pick_channel(list(channels), request, path)]
     part, name, (rows, columns), column = channels[picked]
-    files.check_size(path, rows * columns, files.MAX_VALUES, "values")
+    files.check_values(path, rows * columns)
     values = scipy.io.loadmat(part, variable_names=[name])[name]
     samples = values[:, column] if rows >= columns else values[column]
     return _recording(samples, path, request, channel=request.channel, picked=(picked,))

@@ -110,7 +110,7 @@ def parse(text: Iterator[str], path: Path, request: Request) -> Table:
         blank = [number for number, line in suspects.items() if not line.strip(_BLANK)]
         frames.append(frame.drop(blank) if blank else frame)
         first, size = first + len(block), size + frames[-1].size
-        files.check_size(path, size, files.MAX_VALUES, "values")
+        files.check_values(path, size)
     return Table(path, pd.concat(frames), found.names, found.decimal)
 
 
