@@ -30,8 +30,8 @@ from qrbm_compile.runtime.running import checked_inputs, run
 
 MAX_STEPS = 10**6
 
-_UPDATES_PER_STEP = 10
-_INPUT_NOISE = 0.03  # Keeps so many updates from learning the rows by heart.
+_UPDATES_PER_STEP = 20
+_INPUT_NOISE = 0.04  # Keeps so many updates from learning the rows by heart.
 _MOST_FAILURES = 3  # Runs in a row without contrast. A faint one can be missed now and then.
 _SCALING_STEPS = 0.6, 0.2  # For the gains and the offsets, as in `Units.step_sizes`.
 
