@@ -13,11 +13,11 @@ from qrbm_compile import __version__
 from qrbm_compile.cli.compile import compile
 from qrbm_compile.cli.console import stderr
 from qrbm_compile.cli.demo import demo
-from qrbm_compile.cli.engine import cancel, status
 from qrbm_compile.cli.inspect import inspect
 from qrbm_compile.cli.options import with_groups
 from qrbm_compile.cli.run import run
 from qrbm_compile.cli.sample import sample
+from qrbm_compile.cli.status import cancel, status
 from qrbm_compile.cli.targets import targets
 from qrbm_compile.cli.train import train
 from qrbm_compile.errors import QRBMError

@@ -1,4 +1,4 @@
-"""`--backend engine` for `qrbm run` and `qrbm sample`; `qrbm status` and `qrbm cancel`."""
+"""`--backend engine` for `qrbm run` and `qrbm sample`: check, price, ask and submit."""
 
 import sys
 import warnings
@@ -6,18 +6,16 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Exit, Option
 
 import qrbm_compile as qrbm
 from qrbm_compile.cli.console import print_json, progress_bar, stderr, stdout
-from qrbm_compile.cli.options import DEFAULT_TARGET, BackendName, JsonOption, given
+from qrbm_compile.cli.options import DEFAULT_TARGET, BackendName, given
 from qrbm_compile.errors import QRBMError
 
 if TYPE_CHECKING:
     from qrbm_compile.ir.arrays import Floats
-    from qrbm_compile.runtime.engine import EngineRun, Status
-
-FolderArgument = Annotated[Path, Argument(metavar="FOLDER", help="The folder of a run.")]
+    from qrbm_compile.runtime.engine import EngineRun
 
 
 @dataclass(frozen=True)
@@ -115,20 +113,6 @@ class EngineOptions:
         return _submit(run)
 
 
-def status(folder: FolderArgument, as_json: JsonOption = False) -> None:
-    """Show how a recorded run stands."""
-    from qrbm_compile.runtime import engine
-
-    _print_status(engine.status(folder), as_json)
-
-
-def cancel(folder: FolderArgument, as_json: JsonOption = False) -> None:
-    """Cancel the unfinished jobs of a run on Quantum Engine."""
-    from qrbm_compile.runtime import engine
-
-    _print_status(engine.cancel(folder), as_json)
-
-
 def _confirm() -> None:
     stderr.out("Spend processor time on this? [y/N] ", end="")
     if sys.stdin is None or sys.stdin.readline().strip().lower() not in ("y", "yes"):
@@ -150,13 +134,3 @@ def _submit(run: "EngineRun") -> object:
             f"and `qrbm cancel {run.folder}` stops them."
         )
         raise
-
-
-def _print_status(found: "Status", as_json: bool) -> None:
-    jobs = list(zip(found.jobs, found.states, strict=True))
-    if as_json:
-        reached = [{**asdict(job), "state": state} for job, state in jobs]
-        print_json({**asdict(found.run), "finished": found.finished, "reached": reached})
-    else:
-        unfinished = (f"  {job.job_id}  {state}" for job, state in jobs if state != "done")
-        stdout.out("\n".join([str(found), *unfinished]))

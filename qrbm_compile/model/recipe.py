@@ -57,8 +57,8 @@ class Recipe:
         if self.columns is not None:
             vars(self)["columns"] = tuple(map(str, distinct(self.columns, "columns")))
         if self.label is not None:
-            vars(self)["label"] = check_column(self.label)
-        vars(self)["ignore"] = tuple(map(check_column, np.array(self.ignore, object, ndmin=1)))
+            vars(self)["label"] = _check_column(self.label)
+        vars(self)["ignore"] = tuple(map(_check_column, np.array(self.ignore, object, ndmin=1)))
 
     def extract(self, rows: Floats) -> Floats:
         """The features of each row."""
@@ -67,7 +67,7 @@ class Recipe:
         return spectral_magnitudes(rows) if self.features == "spectrum" else rows
 
 
-def check_column(column: Any) -> Column:
+def _check_column(column: Any) -> Column:
     """`column` as a name, or as a number from 1."""
     if isinstance(column, str):
         return column
