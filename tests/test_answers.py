@@ -52,9 +52,18 @@ def test_outputs_that_hardly_vary_get_no_twins(layer):
 def test_twins_of_a_skewed_unit_come_from_both_ends():
     layer = qrbm.RotationLayer(np.full((6, 1), 0.6), [-3.1])  # Mostly near its lowest output.
     program = qrbm.compile(layer, joint=False)
-    _, answers = draw_twins(program, 0, program.groups[0], np.random.default_rng(0))
+    _, answers = draw_twins(program.groups[0], np.random.default_rng(0))
     usual = np.median(layer.probabilities(np.random.default_rng(1).random((999, 6))))
     assert (answers < usual).mean() == 0.5
+
+
+def test_a_deep_sparse_network_gets_twins_on_an_older_chip():
+    features = qrbm.SpectralMagnitudes()
+    signals, labels = qrbm.simulate_gearbox(10)
+    X = features.fit_transform(signals[:, :256])
+    model = qrbm.QRBMClassifier(32, fan_in=8).fit(X, labels)
+    program, inputs = qrbm.compile(model.network_, "weber"), model.network_inputs(X)
+    assert error(program, inputs) < 0.6 * error(program, inputs, mitigation="none")
 
 
 def test_a_real_gearbox_keeps_its_accuracy_with_64_bands(gearbox_data):

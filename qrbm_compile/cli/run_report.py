@@ -38,6 +38,7 @@ def summary(
         "shots": result.shots,
         "mitigation": result.mitigation,
         **result.provenance,
+        "joint": result.joint,  # A result of release 0.1.0 does not list it.
     }
     if labels is not None and (labels >= 0).any():
         scores, exact_scores = (

@@ -264,7 +264,8 @@ class Costs:
         """Reasons not to run this program on its target, each with what would help."""
         found, worst = [], max(self.layers, key=lambda layer: layer.output_error).forecast
         tolerable = max(cost_model.TOLERABLE_ERROR, 1 / sqrt(self.shots))
-        if self.output_error > tolerable or self.signal < NO_SIGNAL:
+        lost = self.signal < NO_SIGNAL and self.mitigation != "twins"  # They restore each layer's.
+        if self.output_error > tolerable or lost:
             ways = ", or ".join(worst.remedies(self.shots, self.rows))
             verdict = "leaves no signal" if self.signal < NO_SIGNAL else "will change the answers"
             found.append(

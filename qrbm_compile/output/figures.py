@@ -9,7 +9,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, PercentFormatter
 from numpy.typing import ArrayLike
 
 from qrbm_compile.errors import QRBMError
@@ -106,6 +106,9 @@ def comparison_figure(comparison: Mapping[str, Any]) -> Figure:
             x, y, error = ([run[k] for run in own] for k in ("total_shots", key, f"{key}_stderr"))
             lines[plain(target)] = axes.errorbar(x, y, error, fmt="o-", capsize=3)
         axes.set(xscale="log", xlabel="total shots", ylabel=f"{label} ± standard error")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        axes.xaxis.set_major_formatter(EngFormatter())
+        axes.tick_params(which="minor", labelbottom=False)
         if key == "accuracy":
             axes.yaxis.set_major_formatter(PercentFormatter(1))
             axes.axhline(exact := comparison["exact_accuracy"], color="0.5", linestyle=":")

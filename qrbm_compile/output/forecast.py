@@ -38,11 +38,12 @@ class LayerForecast:
         """The outputs' mean absolute error, were the inputs exact."""
         return sum(share * each.errors(shots, rows)[mitigation] for share, each in self.templates)
 
-    def meaning(self, mitigation: str) -> str:
+    @property
+    def meaning(self) -> str:
         """What the circuits keep, and what `error` is."""
         joint = self.options["joint"]
         kept = "their units' joint distribution" if joint else "each unit's own probability"
-        return f"Circuits give {kept} (joint={joint}). The default mitigation is {mitigation}."
+        return f"Circuits give {kept} (joint={joint})."
 
     def remedies(self, shots: int, rows: int) -> Iterator[str]:
         def least(forecast: LayerForecast, shots: int) -> float:
@@ -83,7 +84,8 @@ class MachineForecast(LayerForecast):
         machine: Any = self.layer.source
         return moment_error(machine, self.layer.groups[0].stages, shots)
 
-    def meaning(self, mitigation: str) -> str:
+    @property
+    def meaning(self) -> str:
         return "A machine's output error is the mean absolute error of E[v], E[h] and E[v·h]."
 
     def remedies(self, shots: int, rows: int) -> Iterator[str]:
@@ -109,7 +111,8 @@ def _forecast(
     kind, units = layer.kind, layer.units[:: 1 + len(layer.units) // _UNITS]
     piece = kind.piece(layer.source, np.arange(X.shape[1]), units, None)
     nudges = rng.normal(0, _NUDGE, X.shape)
-    outputs, nudged = (kind.probabilities(piece, x) for x in (X, np.clip(X + nudges, 0, 1)))
+    inputs = X, np.clip(X + nudges, 0, 1), rng.random(X.shape)
+    outputs, nudged, of_twins = (kind.probabilities(piece, x) for x in inputs)
     templates = []
     for group in layer.groups:
         one, first = group.stages.forecast, group.grid.units.flat[:1]
@@ -118,7 +121,7 @@ def _forecast(
         if slices > 1:
             rest = kind.combine(layer.source, first, np.full((slices * kind.parts, 1), rest))[0]
         whole = replace(
-            one.seeing(outputs, rest),
+            one.seeing(outputs, of_twins, rest),
             faults=one.faults * slices,
             slices=slices,
             shot_noise=kind.shot_noise(slices),

@@ -11,7 +11,7 @@ from qrbm_compile.support.words import counted, percent
 
 MOST_UNITS_LISTED = 32
 
-_TOTALS = "circuits", "qubits", "2q gates", "longest", "signal", "output error"
+_TOTALS = "circuits", "qubits", "2q gates", "longest", "signal", "output error", "mitigation"
 
 
 def describe(report: Costs) -> Iterator[Block]:
@@ -29,19 +29,24 @@ def describe(report: Costs) -> Iterator[Block]:
                 n, m = template.shape
                 yield Heading(f"{counted(template.circuits, 'tile')} of {n}×{m}")
             yield from _template(template)
-    rows = [[f"{n}: {_title(layer)}", *_totals(layer)] for n, layer in enumerate(report.layers, 1)]
+    rows = [
+        [f"{n}: {_title(layer)}", *_totals(layer), report.mitigation]
+        for n, layer in enumerate(report.layers, 1)
+    ]
     if len(rows) > 1:
-        rows.append(["all", *_totals(report)])
+        rows.append(["all", *_totals(report), report.mitigation])
     yield Heading("Totals for one row of inputs")
-    yield Table(("layer", *_TOTALS), rows, "<>>>>>>")
+    yield Table(("layer", *_TOTALS), rows, "<>>>>>><")
     yield from _remarks([report])
 
 
 def compare(reports: Sequence[Costs]) -> Iterator[Block]:
     """One model on several targets."""
-    rows = [[each.target.name, each.target.gate, *_totals(each)] for each in reports]
+    rows = [
+        [each.target.name, each.target.gate, *_totals(each), each.mitigation] for each in reports
+    ]
     yield Heading("Totals for one row of inputs")
-    yield Table(("target", "gate", *_TOTALS), rows, "<<>>>>>>")
+    yield Table(("target", "gate", *_TOTALS), rows, "<<>>>>>><")
     yield from _remarks(reports)
 
 
@@ -89,7 +94,7 @@ def _remarks(reports: Sequence[Costs]) -> Iterator[str]:
 
 
 def _meaning(report: Costs) -> str:
-    meaning = report.layers[0].forecast.meaning(report.mitigation)
+    meaning = report.layers[0].forecast.meaning
     return f"{meaning} The output error is predicted for {counted(report.shots, 'shot')} a circuit."
 
 

@@ -71,9 +71,9 @@ class Forecast:
     swing: float = TYPICAL_SWING  # The exact outputs' mean distance from where noise pulls them.
     spread: float = TYPICAL_SWING  # Their standard deviation over inputs.
 
-    def seeing(self, outputs: Floats, rest: float) -> "Forecast":
-        """For a layer that gives these outputs on even inputs, and `rest` on nothing but noise."""
-        spread = float(np.median(outputs.std(axis=0)))
+    def seeing(self, outputs: Floats, of_twins: Floats, rest: float) -> "Forecast":
+        """For a layer that gives these within its network, on random inputs, and on mere noise."""
+        spread = float(np.median(of_twins.std(axis=0)))
         standing = float(abs(outputs.mean(axis=0) - rest).mean())
         swing = max(min(TYPICAL_SWING, SWING_PER_SPREAD * spread), standing)
         return replace(self, swing=swing, spread=spread)

@@ -37,6 +37,10 @@ class Backend(ABC):
         """What a result should record besides the name, such as "snapshot", as JSON values."""
         return {}
 
+    def noise(self, target: Target) -> str | None:
+        """What tells it from other backends of its name, so that a folder can refuse those."""
+        return None
+
     def start(self, program: Program, plan: Plan, seed: int, tick: Callable[[int], None]) -> None:  # noqa: B027
         """Refuse now what cannot be finished. `tick` may be told of shots within a long job."""
 

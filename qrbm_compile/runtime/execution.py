@@ -71,7 +71,7 @@ class Execution:
             tiles: Sequence[tuple[Tile, Floats | None]] = [(tile, X) for tile in group]
             answers = np.empty((0, len(group.output_qubits)))
             if load.twins:
-                tiles, answers = draw_twins(self.program, number, group, rng)
+                tiles, answers = draw_twins(group, rng)
             counts = [1 if inputs is None else len(inputs) for _, inputs in tiles]
             owners = np.repeat(np.arange(len(tiles)), counts)
             batch = Batch(

@@ -7,11 +7,10 @@ running the same circuits with the same weights on random inputs, whose right an
 """
 
 from collections.abc import Sequence
-from itertools import islice
 
 import numpy as np
 
-from qrbm_compile.compiled import CompiledNetwork, Tile, TileGroup
+from qrbm_compile.compiled import Tile, TileGroup
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats
 from qrbm_compile.runtime.planning import TWINS
@@ -43,18 +42,13 @@ def readout_response(target: Target, group: TileGroup) -> Floats:
 
 
 def draw_twins(
-    program: CompiledNetwork, number: int, group: TileGroup, rng: np.random.Generator
+    group: TileGroup, rng: np.random.Generator
 ) -> tuple[list[tuple[Tile, Floats]], Floats]:
-    """Inputs for a layer's twins, shared out among the group's tiles, and their answers.
-
-    They see no data: they are what the layer gets when the network's inputs are random.
-    """
-    random = rng.random((TWINS * _CANDIDATES, program.network.input_width))
-    _, candidates = next(islice(program.exact_inputs(random), number, None))
+    """Random inputs, shared out among the group's tiles, and their answers. They see no data."""
     tiles, twins, answers = list(group), [], []
     places = np.arange(TWINS) * len(tiles) // TWINS
     for place, count in zip(*np.unique(places, return_counts=True), strict=True):
-        X = candidates[np.repeat(places == place, _CANDIDATES)]
+        X = rng.random((count * _CANDIDATES, group.source.shape[0]))
         exact = tiles[place].probabilities(X)
         # By rank, so that a unit whose answers are skewed still gets twins from both ends.
         ranks = exact.argsort(axis=0).argsort(axis=0) - (len(exact) - 1) / 2

@@ -77,6 +77,8 @@ def run(
     )
     if backend.is_noiseless and planned.mitigation != "none":
         raise QRBMError("The noiseless simulator has no noise to mitigate. Try the backend qvm.")
+    if backend.is_noiseless:  # All frames then give the same.
+        planned = replace(planned, workloads=tuple(replace(w, frames=1) for w in planned.workloads))
     execution = Execution(program, planned, backend, seed, progress)
     execution.start()
     return execute(execution, X)
@@ -110,7 +112,8 @@ def execute(execution: Execution, X: Floats, *, exact_inputs: bool = False) -> R
             except NoContrastError as error:
                 uncorrected = replace(work, mitigation="none")
                 passes[-1].append(read_layer(execution, step, uncorrected, samples, ensemble)[0])
-                error.result = result()
+                applied = "twins before the last layer" if step else "none"
+                error.result = replace(result(), mitigation=applied)
                 raise
             passes[-1].append(found if bits <= MAX_KEPT_BITS else replace(found, packed=None))
             if exact_inputs:

@@ -108,7 +108,7 @@ def prepare(
     }
     # Release 0.1.0 had other defaults, and its circuits were always joint.
     earlier = request | {"mitigation": mitigation or "readout", "tolerance": tolerance or 0.0}
-    del earlier["joint"], earlier["twirl"]
+    del earlier["joint"], earlier["twirl"], earlier["layers"]
     could_be_earlier = joint in (None, True) and not twirl
     place, record = _find(folder, request, earlier if could_be_earlier else request)
 

@@ -112,7 +112,9 @@ class RunFolder:
         if run and (changed := [key for key in request if request[key] != run.request.get(key)]):
             theirs = {"backend": "engine"} | run.request
             differences = (
-                f"other {key}" if key in ("weights", "data") else f"{key} {theirs.get(key)}"
+                f"other {key}"
+                if key in ("weights", "data", "noise")
+                else f"{key} {theirs.get(key)}"
                 for key in changed
             )
             raise QRBMError(

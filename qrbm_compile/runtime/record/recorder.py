@@ -132,6 +132,7 @@ class SamplerRecorder(Recorder):
         check_program(program)
         backend = resolve(backend, workers)
         request = {"backend": backend.name, "target": program.target.name}
+        request |= {"noise": backend.noise(program.target)}
         request |= {"gate": program.target.gate, **program.options}
         request |= request_for(program.network, X, shots, seed, mitigation)
         # As it will be read back: options may hold NumPy's numbers.

@@ -30,6 +30,7 @@ def request_for(
     arrays = (getattr(layer, field.name) for layer in network.layers for field in fields(layer))
     return {
         "weights": digest(array for array in arrays if array is not None),
+        "layers": [layer.kind for layer in network.layers],
         "data": None if X is None else digest([X]),
         "shots": check_count(shots, "shots", most=MAX_SHOTS),
         "seed": None if seed is None else checked_seed(seed),

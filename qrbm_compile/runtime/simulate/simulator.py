@@ -24,6 +24,7 @@ from qrbm_compile.runtime import density
 from qrbm_compile.runtime.backend import Backend, RunWarning
 from qrbm_compile.runtime.job import Job
 from qrbm_compile.runtime.planning import Plan
+from qrbm_compile.runtime.record.request import digest
 from qrbm_compile.runtime.simulate import trajectories
 from qrbm_compile.runtime.simulate.contraction import Contraction, Step, contractions
 from qrbm_compile.runtime.simulate.noise import with_noise
@@ -124,6 +125,10 @@ class Simulator(Backend):
     def __init__(self, *, noisy: bool, workers: int | None = None) -> None:
         self.is_device, self.is_noiseless, self._workers = noisy, not noisy, workers
         self.name = "qvm" if noisy else "simulator"
+
+    def noise(self, target: Target) -> str | None:
+        figures = (own for name, own in vars(target.calibration).items() if name != "assumed")
+        return None if self.is_noiseless else digest(figures)
 
     def start(self, program: Program, plan: Plan, seed: int, tick: Callable[[int], None]) -> None:
         self._noise_of = program.target if self.is_device else None

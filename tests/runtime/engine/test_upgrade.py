@@ -49,6 +49,7 @@ def released(server):
 )
 def test_a_finished_run_of_0_1_0_gives_its_result(qrbm, released, command, name, key):
     for folder in (), ("--folder", released / name):
+        assert qrbm(*command, *folder)[0] == 0
         _, out, err = qrbm(*command, "--json", *folder)
         assert "This run is finished" in err
         assert np.array_equal(json.loads(out)[key], np.load(released / name / "result.npz")[key])

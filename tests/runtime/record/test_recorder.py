@@ -1,8 +1,11 @@
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import cirq
 import numpy as np
 import pytest
+from cirq_google.engine import create_default_noisy_quantum_virtual_machine
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -146,3 +149,24 @@ def test_what_cannot_be_recorded_is_refused_before_a_shot(program, tmp_path, mon
         with pytest.raises(qrbm.QRBMError, match=cause):
             qrbm.run(program, X, backend, folder=folder)
     assert list(Path().iterdir()) == [Path("notes.txt")]
+
+
+def test_a_folder_never_answers_for_other_noise_or_another_kind_of_layer(tmp_path):
+    weights, vector, x = [[0.9, 0.2], [0.4, 0.7]], [0.3, 0.5], [0.2, 0.6]
+    rotation, willow = qrbm.RotationLayer(weights, vector), qrbm.load_target("willow_pink")
+    worse = replace(willow.calibration, coupler_error=3 * willow.calibration.coupler_error)
+    virtual = partial(create_default_noisy_quantum_virtual_machine, simulator_class=cirq.Simulator)
+    pairs = [
+        ((rotation, willow, "qvm"), (qrbm.ProductLayer(weights, vector), willow, "qvm")),
+        ((rotation, willow, "qvm"), (rotation, replace(willow, calibration=worse), "qvm")),
+        [(rotation, willow, cirq.Simulator(noise=n)) for n in (None, cirq.depolarize(0.3))],
+        [(rotation, willow, virtual(n).get_sampler(n)) for n in ("willow_pink", "weber")],
+    ]
+
+    def run(layer, target, backend, folder):
+        return qrbm.run(qrbm.compile(layer, target), x, backend, 2, folder=folder)
+
+    for number, (first, second) in enumerate(pairs):
+        run(*first, tmp_path / str(number))
+        with pytest.raises(qrbm.QRBMError, match="belongs to a run with"):
+            run(*second, tmp_path / str(number))
