@@ -39,7 +39,7 @@ def examples(table: Table, request: Request) -> Dataset:
         rows, roles = _without_counters(rows, roles)
     if roles.unused:
         which = listing([table.title(c) or f"column {c + 1}" for c in sorted(roles.unused)])
-        why = "Text is no input, and an index, a counter or a clock can give the class away."
+        why = "Inputs are numbers or flags. An index, a counter or a clock can give the class away."
         warnings.warn(f"{table.path}: left out {which}. {why}", stacklevel=1)
 
     texts = _texts(table, roles)
@@ -73,15 +73,19 @@ def _roles(table: Table, request: Request) -> _Roles:
 
     recording = next((column for column in free if free[column] == "recording"), None)
     plain = [c for c in free if c != recording and not is_bookkeeping(table.title(c))]
-    not_numeric = set(table.cells.select_dtypes(exclude="number"))
-    text = {column for column in plain if column in not_numeric and table.holds_text(column)}
+    not_numeric = set(table.cells.select_dtypes(exclude="number")).intersection(plain)
+    # A flag with a name such as "target" is no input, as it would give the class away.
+    flags = {c for c in not_numeric if table.holds_flags(c) and keys[c] not in LABELS | CLASS_NAMES}
+    text = set(filter(table.holds_text, not_numeric - flags))
     if label is None:
-        label = _find_label(table, free, text, request)
+        candidates = {column for column in text if table.cells[column].count()}
+        spare = len(remembered) + len(plain) - len(text) > request.width
+        label = _find_label(table, free, candidates or (flags if spare else set()), request)
     others = sorted(c for c in (*free, *remembered) if c not in (label, recording))
     values = remembered or [column for column in plain if column != label and column not in text]
 
     if is_channel := request.means_channels(len(values)):
-        offered = others if request.channel else values
+        offered = others if request.channel else [c for c in values if c not in flags]
         values = [offered[pick_channel(list(map(table.title, offered)), request, table.path)]]
     if not values:
         titles = list(map(table.title, table.cells))
@@ -114,21 +118,21 @@ def _named(table: Table, request: Request) -> tuple[int | None, set[int]]:
 
 
 def _find_label(table: Table, free: dict[int, str], text: set[int], request: Request) -> int | None:
-    """The column with a usual name for classes, or else the only one of text, if that repeats."""
+    """The column with a usual name for classes, or else the only one of `text`, if it repeats."""
     if request.in_folder or LABELS & set(free.values()):
         return next((column for column in free if free[column] in LABELS), None)
     if named := [column for column in free if free[column] in CLASS_NAMES]:
         return named[0] if len(named) == 1 else None
-    filled = [column for column in text if table.cells[column].count()]
-    if len(filled) != 1 or (request.width and request.window):
+    if len(text) != 1 or (request.width and request.window):
         return None
-    cells = table.cells[filled[0]]
+    (only,) = text
+    cells = table.cells[only]
     fewest, most = 1 if request.width else 2, max(10, len(cells) // 2)
     if cells.count() < 0.75 * len(cells) or not fewest <= cells.nunique() <= most:
         return None
     if not table.names and len(cells) > 10 and (cells == cells.iloc[0]).sum() == 1:
-        raise table.fault(0, filled[0], "this may be a header or a class. Say which with --label")
-    return filled[0]
+        raise table.fault(0, only, "this may be a header or a class. Say which with --label")
+    return only
 
 
 def _check_distinct(table: Table, roles: _Roles) -> None:

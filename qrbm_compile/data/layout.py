@@ -14,6 +14,7 @@ SEPARATORS = "\t;|,"
 PADDING = " \t,;|\n"  # What spreadsheets and loggers leave at the end of a line.
 GAPS = frozenset({"", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan"})
 NUMBER_GAPS = GAPS | {"-", "na", "NAN", "null", "NULL", "None"}  # These may also name a class.
+FLAGS = {"false": 0.0, "true": 1.0}  # In any letter case.
 SAMPLE = slice(-25, None)  # The last lines of the head, which lie below any preamble.
 
 is_number = re.compile(r"(?i)[-+]?((\d++\.?|\d*+[.,]\d++)(e[-+]?\d+)?|inf(inity)?)").fullmatch
@@ -57,7 +58,7 @@ def find_layout(head: list[str], request: Request) -> Layout:
         separator = None
 
     rows = [split(line, separator) for line in head]
-    shapes = [tuple(bool(is_number(cell)) for cell in cells) for cells in rows]
+    shapes = _shapes(rows)
     votes = Counter(shapes[SAMPLE])
     usual = max(votes, key=lambda shape: votes[shape] * sum(shape), default=())
     if not any(usual):
@@ -78,6 +79,14 @@ def find_layout(head: list[str], request: Request) -> Layout:
     numeric = (usual + (False,) * len(names))[: len(names)] if names else usual
     decimal = _decimal_mark(rows[start:][SAMPLE], separator)
     return Layout(separator, decimal, start, names or None, numeric, separators)
+
+
+def _shapes(rows: list[list[str]]) -> list[tuple[bool, ...]]:
+    """Which cells are numbers or, in a table that has flags and no numbers, flags."""
+    sample = {cell.casefold() for cells in rows[1:][SAMPLE] for cell in cells}
+    if sample & FLAGS.keys() and not any(map(is_number, sample)):
+        return [tuple(cell.casefold() in FLAGS for cell in cells) for cells in rows]
+    return [tuple(bool(is_number(cell)) for cell in cells) for cells in rows]
 
 
 def _separator(head: list[str]) -> str | None:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from qrbm_compile.data import files, layout
-from qrbm_compile.data.layout import GAPS, NUMBER_GAPS, PADDING, Layout, is_number
+from qrbm_compile.data.layout import FLAGS, GAPS, NUMBER_GAPS, PADDING, Layout, is_number
 from qrbm_compile.data.recordings import Request
 from qrbm_compile.errors import QRBMError, prefixed
 from qrbm_compile.ir.arrays import Floats
@@ -45,15 +45,21 @@ class Table:
 
     def holds_text(self, column: int) -> bool:
         """Whether the column is empty or mostly words. A few words among numbers are faults."""
-        sample = self.cells[column].dropna().iloc[:: 1 + len(self.cells) // 1000]
-        cells = [cell for cell in sample.astype(str).str.strip() if cell not in NUMBER_GAPS]
+        cells = self._sample(column)
         return 2 * sum(bool(is_number(c) or _has_thousands(c)) for c in cells) < max(1, len(cells))
+
+    def holds_flags(self, column: int) -> bool:
+        """Whether the column holds only True and False."""
+        words = {cell.casefold() for cell in self._sample(column)}
+        return bool(words) and words <= FLAGS.keys()
 
     def numbers(self, columns: list[int]) -> Floats:
         """These columns as finite numbers, with NaN for a gap."""
         cells = self.cells[columns]
         for column in cells.select_dtypes(exclude="number"):
-            cells[column] = self.convert(column, self._number)
+            cells[column] = self.convert(
+                column, _flag if self.holds_flags(column) else self._number
+            )
         values = np.asarray(cells, dtype=np.float64)
         if (infinite := np.isinf(values)).any():
             row, place = np.argwhere(infinite)[0]
@@ -73,6 +79,11 @@ class Table:
         except ValueError as error:
             raise self.fault(np.argmax(codes == len(converted)), column, str(error)) from None
         return np.array(converted)[codes]
+
+    def _sample(self, column: int) -> list[str]:
+        """Up to a thousand of the column's filled cells, as text."""
+        sample = self.cells[column].dropna().iloc[:: 1 + len(self.cells) // 1000]
+        return [cell for cell in sample.astype(str).str.strip() if cell not in NUMBER_GAPS]
 
     def _number(self, cell: str | float) -> float:
         if not isinstance(cell, str):
@@ -177,6 +188,14 @@ def _check_widths(lines: Iterable[tuple[int, str]], found: Layout, path: Path) -
         if cells > width or (cells < width and not padded):
             fault = f"the row has {counted(cells, 'cell')}, not {width}"
             raise QRBMError(f"{path}, line {number}: {fault}.")
+
+
+def _flag(cell: object) -> float:
+    if (text := str(cell).strip()) in NUMBER_GAPS:
+        return np.nan
+    if text.casefold() not in FLAGS:
+        raise ValueError(f"{text[:40]!r} is neither True nor False")
+    return FLAGS[text.casefold()]
 
 
 def as_label(cell: object) -> str:

@@ -114,3 +114,36 @@ def test_a_run_drops_no_row(save):
 def test_a_recording_takes_its_class_from_the_folder_and_not_from_other_text(save, tmp_path):
     save(TABLE[["x"]].assign(status="fine"))
     assert read_data(tmp_path, window=10).labels.tolist() == ["t"] * 3
+
+
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("spell", [str, str.upper])
+def test_true_and_false_are_inputs(save, header, spell):
+    flag = np.arange(30) % 3 == 0
+    table = TABLE[["x"]].assign(flag=[spell(str(each)) for each in flag])
+    expected = np.column_stack([TABLE["x"], flag]).tolist()
+    dataset = read_data(save(table.assign(kind=KIND), header))
+    assert (dataset.rows.tolist(), dataset.labels.tolist()) == (expected, KIND.tolist())
+    model = train(dataset, holdout=0, max_iter=2).model
+    for new in table, table.assign(flag=flag.astype(int)):
+        unlabelled = read_data_for(model, save(new, header))
+        assert (unlabelled.rows.tolist(), unlabelled.labels) == (expected, None)
+
+
+@pytest.mark.parametrize("header", [True, False])
+def test_a_table_may_hold_nothing_but_flags(save, header):
+    bits = np.random.default_rng(0).random((30, 3)) < 0.5
+    table = pd.DataFrame(bits, columns=[*"abc"])
+    assert np.array_equal(read_data(save(table, header)).rows, bits)
+
+
+def test_a_lone_flag_is_the_class_and_never_the_channel(save):
+    table = TABLE[["x"]].assign(broken=FAILED)
+    assert (read_data(save(table)).labels == "True").tolist() == FAILED.tolist()
+    assert read_data(save(table.assign(label=KIND)), window=5).picked == ("x",)
+
+
+def test_a_gap_among_flags_is_missing(save):
+    table = TABLE[["x"]].assign(flag=[None, *FAILED[1:]], label=KIND)
+    dataset = read_data(save(table))
+    assert (dataset.gaps, dataset.rows[:, 1].tolist()) == ((2,), FAILED[1:].tolist())
