@@ -2,7 +2,6 @@
 
 import re
 from contextlib import nullcontext
-from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -72,6 +71,8 @@ def inspect(
 def _network(
     subject: str, neuron: Neuron | None, *, boltzmann: bool, tolerance: object
 ) -> "qrbm.Network | qrbm.BoltzmannMachine":
+    from qrbm_compile.ir.kinds import of_shape
+
     if not _SHAPE.fullmatch(subject.strip()) or Path(subject[:255]).is_file():
         if neuron or boltzmann:
             raise QRBMError(f"--neuron and --boltzmann go with a shape like 16-8-4, not {subject}.")
@@ -84,29 +85,7 @@ def _network(
             "--boltzmann takes two sizes, as in 8-3, and no --neuron. "
             "What a --tolerance saves depends on the weights, so that needs a model file."
         )
-    return _blank(sizes, "boltzmann" if boltzmann else neuron or "rotation")
-
-
-def _blank(sizes: list[int], kind: str) -> "qrbm.Network | qrbm.BoltzmannMachine":
-    """A model of this shape. Its weights matter only to the predicted error."""
-    import numpy as np
-
-    from qrbm_compile.ir.arrays import MAX_WEIGHTS, check_shape
-
-    shapes = list(pairwise(sizes))
-    for shape in shapes:
-        check_shape(shape, "A layer")
-    if (weights := sum(n * m for n, m in shapes)) > 2 * MAX_WEIGHTS:
-        raise QRBMError(f"That shape has {weights:,} weights; the limit is {2 * MAX_WEIGHTS:,}.")
-    if kind == "boltzmann":
-        return qrbm.BoltzmannMachine(np.zeros(sizes), *map(np.zeros, sizes))
-    # The first four inputs decide each output, which so swings about as far as a trained one.
-    decides = (np.broadcast_to(np.arange(n)[:, None] < 4, (n, m)) for n, m in shapes)
-    if kind == "product":
-        return qrbm.Network(
-            qrbm.ProductLayer(np.pi / 2 - 0.2 * own, 0.7 * own[:, 0]) for own in decides
-        )
-    return qrbm.Network(qrbm.RotationLayer(0.8 * own, -0.4 * own.sum(axis=0)) for own in decides)
+    return of_shape("boltzmann" if boltzmann else neuron or "rotation", sizes)
 
 
 def _print_reports(reports: list["Report"], *, as_json: bool) -> None:

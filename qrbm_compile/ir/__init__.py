@@ -2,13 +2,8 @@
 
 from qrbm_compile.ir.arrays import check_inputs, scale_inputs
 from qrbm_compile.ir.boltzmann import BoltzmannMachine
+from qrbm_compile.ir.kinds import KINDS
 from qrbm_compile.ir.layers import Layer, Network, ProductLayer, RotationLayer
-
-KINDS: dict[str, type[Layer | BoltzmannMachine]] = {
-    "rotation": RotationLayer,
-    "product": ProductLayer,
-    "boltzmann": BoltzmannMachine,
-}
 
 __all__ = [
     "KINDS",

@@ -20,6 +20,7 @@ from qrbm_compile.ir.arrays import (
     matrix,
     vector,
 )
+from qrbm_compile.support.bits import spans
 
 MAX_TERMS = 2**28  # In an exact sum: the states of one side times the units of the other.
 MAX_SUMMED_UNITS = 24
@@ -78,6 +79,11 @@ class BoltzmannMachine(ArrayValue):
             2 * (spins.visible_bias - spins.weights.sum(axis=1)),
             2 * (spins.hidden_bias - spins.weights.sum(axis=0)),
         )
+
+    @classmethod
+    def example(cls, n: int, m: int) -> Self:
+        """A machine of this shape."""
+        return cls(np.zeros((n, m)), np.zeros(n), np.zeros(m))
 
     @property
     def layers(self) -> tuple[BoltzmannMachine]:
@@ -208,9 +214,8 @@ class BoltzmannMachine(ArrayValue):
                 f"{MAX_SUMMED_UNITS} units and {MAX_TERMS:,} terms (2^{summed} × {others} here). "
                 "Estimate from gibbs() samples instead."
             )
-        block = _BLOCK // (others + summed)
-        for start in range(0, 2**summed, block):
-            indices = np.arange(start, min(start + block, 2**summed))
+        for block in spans(2**summed, _BLOCK // (others + summed)):
+            indices = np.arange(block.start, block.stop)
             yield indices, (indices[:, None] >> np.arange(summed) & 1).astype(np.float64)
 
     def _hidden_log_weights(self) -> Floats:

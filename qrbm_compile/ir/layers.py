@@ -67,8 +67,9 @@ class _Layer(ArrayValue):
         if all(map(np.array_equal, (inputs, units), map(np.arange, self.shape))):
             return self
         part = np.ix_(inputs, units)
-        arrays: Any = self._arrays()[0][part], self._vector_of(inputs, units)
-        return type(self)(*arrays, *([] if self.mask is None else [self.mask[part]]))
+        mask = None if self.mask is None else self.mask[part]
+        arrays: Any = self._arrays()[0][part], self._vector_of(inputs, units), mask
+        return type(self)(*arrays)
 
     @cached_property
     def _wiring(self) -> Wiring:
@@ -102,6 +103,12 @@ class RotationLayer(_Layer):
         self._store(weights=weights, mask=mask)
         self._store(bias=vector(bias, "bias", self.shape[1], "hidden unit"))
 
+    @classmethod
+    def example(cls, n: int, m: int) -> Self:
+        """A layer of this shape whose outputs swing about as far as trained ones."""
+        decides = _first_four(n, m)
+        return cls(0.8 * decides, -0.4 * decides.sum(axis=0))
+
     def _vector_of(self, inputs: Indices, units: Indices) -> Floats:
         return self.bias[units]
 
@@ -130,8 +137,18 @@ class ProductLayer(_Layer):
         scale = np.full(self.shape[0], scale) if scale.ndim == 0 else scale
         self._store(scale=vector(scale, "scale", self.shape[0], "visible unit"))
 
+    @classmethod
+    def example(cls, n: int, m: int) -> Self:
+        """A layer of this shape whose outputs swing about as far as trained ones."""
+        decides = _first_four(n, m)
+        return cls(np.pi / 2 - 0.2 * decides, 0.7 * decides[:, 0])
+
     def _vector_of(self, inputs: Indices, units: Indices) -> Floats:
         return self.scale[inputs]
+
+
+def _first_four(n: int, m: int) -> Mask:
+    return np.broadcast_to(np.arange(n)[:, None] < 4, (n, m))
 
 
 Layer = RotationLayer | ProductLayer
@@ -183,6 +200,7 @@ class Network:
         )
 
     def check_compiling(self, *, joint: bool, tolerance: object) -> None:
+        """Refuse options of `compile` that a network does not take."""
         if tolerance:
             raise QRBMError("Only a Boltzmann machine takes a tolerance. Layers are always exact.")
 

@@ -213,10 +213,7 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 By default they are printed.
             **options: For `tuning_steps`: steps, batch_size, learning_rate and mitigation.
         """
-        from qrbm_compile.learn.tuning import (
-            shot_printer,
-            tuning_steps,
-        )  # Needs Cirq; fit does not.
+        from qrbm_compile.learn.tuning import shot_printer, tuning_steps  # Fit needs no Cirq.
 
         check_is_fitted(self)
         features, y = self._labelled(X, y, reset=False)
@@ -286,9 +283,9 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_clone__(self) -> Any:
         """Clones share the backend and the target: samplers and connections cannot be copied."""
-        twin = copy(self).set_params(backend=None, target=None)
-        twin = BaseEstimator.__sklearn_clone__(twin)
-        return twin.set_params(backend=self.backend, target=self.target)
+        clone = copy(self).set_params(backend=None, target=None)
+        clone = BaseEstimator.__sklearn_clone__(clone)
+        return clone.set_params(backend=self.backend, target=self.target)
 
     def _warn_of_clipping(self, features: Floats) -> None:
         if problem := clipping_problem(features, *self.feature_range_):

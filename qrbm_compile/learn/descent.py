@@ -74,12 +74,11 @@ def descend(
     rng: np.random.Generator,
 ) -> Iterator[float]:
     """Train `layers` in place, yielding each epoch's mean loss, until that is tolerated."""
+    noise = rng if device_noise else None
     for _ in range(epochs):
         total, seen = 0.0, 0
         for batch in np.array_split(rng.permutation(len(rows.labels)), batches):
-            value, gradients = evaluate(
-                layers, rows.take(batch), loss, rng if device_noise else None
-            )
+            value, gradients = evaluate(layers, rows.take(batch), loss, noise)
             total, seen = total + value * len(batch), seen + len(batch)
             if seen == len(rows.labels) and total <= tolerated_error * seen:
                 yield total / seen

@@ -166,9 +166,8 @@ class ProductUnits(Units):
         return 1.2 / self.wiring.fan_in, 0.5 * float(scales.sum()) / max(1, scales.size)
 
     def arguments(self) -> tuple[Array, Array]:
-        return (np.pi / 2 - self.vector * self.centre)[
-            self.wiring.visible
-        ] - self.matrix, self.vector
+        at_centre = np.pi / 2 - self.vector * self.centre
+        return at_centre[self.wiring.visible] - self.matrix, self.vector
 
     def forward(self, x: Array) -> tuple[Array, Backward]:
         outputs, layer_backward = kernels.product(x, *self.arguments(), self.wiring)

@@ -92,9 +92,8 @@ def _deal(
         chosen, weights = _prune(offsets, labels == label, min(n, len(units) * fan_in), ridge)
         runs = (np.arange(len(units)) * len(chosen) // len(units))[:, None] + np.arange(fan_in)
         runs %= len(chosen)
-        jitter = (
-            _JITTER * rng.normal(size=runs.shape) * (runs.size > n) * (weights**2).mean() ** 0.5
-        )
+        shared = runs.size > n  # Units that share inputs must start apart.
+        jitter = _JITTER * rng.normal(size=runs.shape) * shared * (weights**2).mean() ** 0.5
         mask[chosen[runs], units[:, None]] = True
         directions[chosen[runs], units[:, None]] = weights[runs] + jitter
     return directions / (np.linalg.norm(directions, axis=0) + 1e-30), mask

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.ir import KINDS, Network
+from qrbm_compile.ir.kinds import KINDS, assembled
 from qrbm_compile.model.model import Model
 from qrbm_compile.model.recipe import Recipe
 from qrbm_compile.support.archive import check_version, read_arrays, unless_damaged
@@ -78,14 +78,14 @@ def _upgraded(header: dict[str, Any]) -> dict[str, Any]:
 
 
 def _model(header: dict[str, Any], arrays: dict[str, Any]) -> Model:
-    layers: list[Any] = []
+    layers = []
     kinds = zip(header["layers"], header["masked"], strict=True)
     for number, (kind, masked) in enumerate(kinds, start=1):
         if kind not in KINDS:
             raise QRBMError(f"layer {number} is of the unknown kind {kind!r}.")
         names = [field.name for field in fields(KINDS[kind]) if masked or field.name != "mask"]
         layers.append(KINDS[kind](**{name: arrays[f"layer{number}_{name}"] for name in names}))
-    network = layers[0] if header["layers"] == ["boltzmann"] else Network(layers, header["joint"])
+    network = assembled(layers, header["joint"])
     recipe = Recipe(**{field.name: header["recipe"][field.name] for field in fields(Recipe)})
     low, high = (arrays["input_low"], arrays["input_high"]) if header["scaled"] else (None, None)
     seen = arrays.get("feature_range")  # Version 1 has none.

@@ -1,0 +1,33 @@
+"""The kinds of layer by name, and the models that are made from names."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+from qrbm_compile.errors import QRBMError
+from qrbm_compile.ir.arrays import MAX_WEIGHTS, check_shape
+from qrbm_compile.ir.boltzmann import BoltzmannMachine
+from qrbm_compile.ir.layers import Layer, Network, ProductLayer, RotationLayer
+
+KINDS: dict[str, type[Layer | BoltzmannMachine]] = {
+    "rotation": RotationLayer,
+    "product": ProductLayer,
+    "boltzmann": BoltzmannMachine,
+}
+
+
+def assembled(layers: Sequence[Any], joint: bool = True) -> Network | BoltzmannMachine:
+    """The model whose `layers` these are."""
+    if len(layers) == 1 and isinstance(layers[0], BoltzmannMachine):
+        return layers[0]
+    return Network(layers, joint)
+
+
+def of_shape(kind: str, sizes: Sequence[int]) -> Network | BoltzmannMachine:
+    """A model with these `sizes`, to see what it costs. Weights matter only to its error."""
+    shapes = list(pairwise(sizes))
+    for shape in shapes:
+        check_shape(shape, "A layer")
+    if (weights := sum(n * m for n, m in shapes)) > 2 * MAX_WEIGHTS:
+        raise QRBMError(f"That shape has {weights:,} weights; the limit is {2 * MAX_WEIGHTS:,}.")
+    return assembled([KINDS[kind].example(n, m) for n, m in shapes])
