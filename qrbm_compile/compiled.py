@@ -16,7 +16,7 @@ from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir import BoltzmannMachine, Layer, Network, check_inputs
 from qrbm_compile.ir.arrays import Floats, Indices, check_count
 from qrbm_compile.passes import bind
-from qrbm_compile.passes.decompose import KINDS, Angles, Kind
+from qrbm_compile.passes.decompose import DECOMPOSITIONS, Angles, Kind
 from qrbm_compile.passes.stages import Stages
 from qrbm_compile.passes.tile import TileGrid
 from qrbm_compile.support.choices import Stage
@@ -34,7 +34,7 @@ class _Symbolic:
 
     @property
     def kind(self) -> Kind:
-        return KINDS[self.source.kind]
+        return DECOMPOSITIONS[self.source.kind]
 
     @property
     def frames(self) -> int:
@@ -175,7 +175,7 @@ class CompiledLayer:
 
     @property
     def kind(self) -> Kind:
-        return KINDS[self.source.kind]
+        return DECOMPOSITIONS[self.source.kind]
 
     @property
     def outputs(self) -> int:
@@ -211,9 +211,10 @@ class CompiledLayer:
         """
         outputs = measured[..., 0, :].copy()
         places = np.arange(len(self.units)) if outputs.shape[-1] == len(self.units) else self.units
-        # Units of a dense layer are all split alike, so the array itself says how.
-        factors = np.where(self.slices > 1, self.slices * self.kind.parts, 1)
-        factors = factors if self.source.mask is not None else 0 * factors + measured.shape[-2]
+        if self.source.mask is None:  # All units are split alike, so the array itself says how.
+            factors = np.full(len(self.units), measured.shape[-2])
+        else:
+            factors = np.where(self.slices > 1, self.slices * self.kind.parts, 1)
         for count in np.unique(factors[factors > 1]):
             own = factors == count
             taken = measured[..., :count, places[own]]

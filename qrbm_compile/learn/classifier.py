@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from copy import copy
 from functools import partial
 from itertools import pairwise
@@ -35,6 +34,7 @@ from qrbm_compile.learn.initialisation import initial_layers
 from qrbm_compile.learn.losses import DEFAULT_SHARPNESS, cross_entropy, softmax, squared_error
 from qrbm_compile.learn.neurons import NEURONS, Units
 from qrbm_compile.learn.optimizers import Update, adam, gradient_descent
+from qrbm_compile.learn.parameters import as_user_mistake, check_choice, unless_auto
 from qrbm_compile.learn.rows import Rows, dense, distinct_rows, input_range, loss_weights
 from qrbm_compile.learn.selection import sparse_layers
 
@@ -138,20 +138,20 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         classes, labels = np.unique(y[kept], return_inverse=True)
         if len(classes) < 2:
             raise QRBMError(f"Training needs two or more classes, but got one class: {classes[0]}.")
-        with _as_user_mistake():
+        with as_user_mistake():
             weights = loss_weights(y[kept], counts, self.class_weight)
         sizes = self._sizes(features.shape[1], len(classes))
-        kind = NEURONS[_choice(self.neuron, "neuron", NEURONS)]
+        kind = NEURONS[check_choice(self.neuron, "neuron", NEURONS)]
         loss = self._loss()
-        _choice(self.for_hardware, "for_hardware", ("auto", True, False))
+        check_choice(self.for_hardware, "for_hardware", ("auto", True, False))
         widest = fan_in = max(sizes[:-1])
         if self.fan_in is not None:
             fan_in = min(widest, check_count(self.fan_in, "fan_in", most=MAX_UNITS))
         chip_sized = fan_in <= CHIP_FAN_IN
-        for_hardware = _unless_auto(self.for_hardware, chip_sized)
-        tol = check_number(_unless_auto(self.tol, 0 if for_hardware else 0.05), "tol", least=0)
+        for_hardware = unless_auto(self.for_hardware, chip_sized)
+        tol = check_number(unless_auto(self.tol, 0 if for_hardware else 0.05), "tol", least=0)
         batches = ceil(len(labels) / check_count(self.batch_size, "batch_size", most=2**31))
-        epochs = _unless_auto(self.max_iter, ceil(300 / batches**0.5))
+        epochs = unless_auto(self.max_iter, ceil(300 / batches**0.5))
         epochs = check_count(epochs, "max_iter", most=MAX_EPOCHS)
 
         rng = generator(self._seed())
@@ -213,7 +213,8 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 By default they are printed.
             **options: For `tuning_steps`: steps, batch_size, learning_rate and mitigation.
         """
-        from qrbm_compile.learn.tuning import shot_printer, tuning_steps  # Fit needs no Cirq.
+        # Importing Cirq takes seconds, which those who only fit and predict are spared.
+        from qrbm_compile.learn.tuning import shot_printer, tuning_steps
 
         check_is_fitted(self)
         features, y = self._labelled(X, y, reset=False)
@@ -246,7 +247,7 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def network_inputs(self, X: ArrayLike) -> Floats:
         """The features scaled into [0, 1], as `network_` and its circuits take them."""
         check_is_fitted(self)
-        with _as_user_mistake():
+        with as_user_mistake():
             features = validate_data(self, dense(X), reset=False)
         self._warn_of_clipping(features)
         return scale_inputs(features, self.input_low_, self.input_high_)
@@ -297,7 +298,7 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return compile(self.network_, target=target, max_qubits=self.max_qubits)
 
     def _labelled(self, X: ArrayLike, y: Any, *, reset: bool) -> tuple[Floats, NDArray[Any]]:
-        with _as_user_mistake():
+        with as_user_mistake():
             if np.asarray(dense(y)).shape[1:] > (1,):
                 raise QRBMError("y takes one label per row. If it is one-hot, pass y.argmax(1).")
             features, y = validate_data(self, dense(X), y, reset=reset, dtype=np.float64)
@@ -319,11 +320,11 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             "cross_entropy": partial(cross_entropy, sharpness=sharpness),
             "squared_error": squared_error,
         }
-        return losses[_choice(self.loss, "loss", losses)]
+        return losses[check_choice(self.loss, "loss", losses)]
 
     def _update(self, layers: list[Units], updates: int, chip_sized: bool) -> Update:
-        plain = _choice(self.solver, "solver", ("adam", "gd")) == "gd"
-        rate = _unless_auto(self.learning_rate, 0.2 if plain and chip_sized else 0.02)
+        plain = check_choice(self.solver, "solver", ("adam", "gd")) == "gd"
+        rate = unless_auto(self.learning_rate, 0.2 if plain and chip_sized else 0.02)
         rate = check_number(rate, "learning_rate", least=1e-12, most=1e3)
         parameters = [array for layer in layers for array in (layer.matrix, layer.vector)]
         if plain:
@@ -337,21 +338,3 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if isinstance(self.random_state, np.random.RandomState):
             return int(self.random_state.randint(2**31))
         return self.random_state
-
-
-def _unless_auto(value: Any, default: Any) -> Any:
-    return default if value == "auto" else value
-
-
-def _choice(value: Any, name: str, choices: Collection[Any]) -> Any:
-    if value not in list(choices):
-        raise QRBMError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
-    return value
-
-
-@contextmanager
-def _as_user_mistake() -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise QRBMError(str(error)) from error

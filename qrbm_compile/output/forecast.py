@@ -121,7 +121,7 @@ def _forecast(
         if slices > 1:
             rest = kind.combine(layer.source, first, np.full((slices * kind.parts, 1), rest))[0]
         whole = replace(
-            one.seeing(outputs, of_twins, rest),
+            one.with_outputs(outputs, of_twins, rest),
             faults=one.faults * slices,
             slices=slices,
             shot_noise=kind.shot_noise(slices),

@@ -33,7 +33,7 @@ class Chip:
 
         usable = np.argsort(prices, kind="stable")
         usable = usable[~nearly_dead[usable]] if healthy else usable
-        a, b = np.array(target.couplers, dtype=int).reshape(-1, 2)[usable].T
+        a, b = target.coupler_ends[:, usable]
         self.error, self.price = np.zeros((2, self.size, self.size), np.float32)
         self.error[a, b] = self.error[b, a] = errors[usable]
         self.price[a, b] = self.price[b, a] = prices[usable]

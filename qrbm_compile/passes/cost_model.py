@@ -71,7 +71,7 @@ class Forecast:
     swing: float = TYPICAL_SWING  # The exact outputs' mean distance from where noise pulls them.
     spread: float = TYPICAL_SWING  # Their standard deviation over inputs.
 
-    def seeing(self, outputs: Floats, of_twins: Floats, rest: float) -> "Forecast":
+    def with_outputs(self, outputs: Floats, of_twins: Floats, rest: float) -> "Forecast":
         """For a layer that gives these within its network, on random inputs, and on mere noise."""
         spread = float(np.median(of_twins.std(axis=0)))
         standing = float(abs(outputs.mean(axis=0) - rest).mean())
@@ -142,7 +142,7 @@ def best_mitigation(errors: dict[str, float], *, readout: bool = True) -> str:
 class Rates(NamedTuple):
     """Pauli errors: of each coupler's gate, and of each qubit's pulse and nanosecond of waiting."""
 
-    coupler: Floats
+    coupler: dict[tuple[int, int], float]
     pulse: Floats
     idle: Floats
 
@@ -151,11 +151,12 @@ def rates(target: Target) -> Rates:
     """The calibrated errors, but never less than the causes that are known of them."""
     figures = target.calibration
     idle = (1 / figures.t1_ns + 1 / figures.tphi_ns) / 2
-    a, b = np.array(target.couplers, dtype=int).reshape(-1, 2).T
+    a, b = target.coupler_ends
     coherent = figures.coupler_theta**2 / 2 + 3 * figures.coupler_phi**2 / 16
     known = coherent + figures.two_qubit_ns * (idle[a] + idle[b])
+    gate = np.maximum(figures.coupler_error, known).tolist()
     pulse = np.maximum(figures.gate_error, figures.one_qubit_ns * idle)
-    return Rates(np.maximum(figures.coupler_error, known), pulse, idle)
+    return Rates(dict(zip(target.couplers, gate, strict=True)), pulse, idle)
 
 
 def prices(target: Target) -> tuple[Floats, Floats, NDArray[np.bool_]]:
@@ -166,7 +167,7 @@ def prices(target: Target) -> tuple[Floats, Floats, NDArray[np.bool_]]:
     nearly dead part costs as much as the many ordinary gates that it is worth.
     """
     figures, pulse = target.calibration, rates(target).pulse
-    a, b = np.array(target.couplers, dtype=int).reshape(-1, 2).T
+    a, b = target.coupler_ends
     readout = figures.readout_error.mean(axis=1)
     qubits = np.maximum(_excess(readout) * (readout > BROKEN_READOUT), _excess(1 / figures.t1_ns))
     excess = np.maximum(_excess(figures.coupler_error), np.maximum(qubits[a], qubits[b]))

@@ -45,7 +45,6 @@ class Budget:
 def estimate(native: NativeTemplate, target: Target) -> Budget:
     """Walk back from the measurement, tracking which units a fault on each wire can reach."""
     figures, rates = target.calibration, cost_model.rates(target)
-    coupler_error = dict(zip(target.couplers, rates.coupler.tolist(), strict=True))
     pulse_error, decay = rates.pulse.tolist(), rates.idle.tolist()
 
     def start_ns(moment: int) -> float:
@@ -66,7 +65,7 @@ def estimate(native: NativeTemplate, target: Target) -> Budget:
             units |= reach.get(wire, 0)
         reach.update(dict.fromkeys(wires, units))
         if isinstance(gate, Entangler):
-            error = coupler_error[min(wires), max(wires)]
+            error = rates.coupler[min(wires), max(wires)]
         else:
             error = pulse_error[wires[0]]
         gates += error

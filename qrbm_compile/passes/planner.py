@@ -10,6 +10,7 @@ total shots. Visibles are split only where one unit does not fit.
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from qrbm_compile.ir.arrays import Indices
 from qrbm_compile.passes import cost_model
 from qrbm_compile.passes.chip import Chip
 from qrbm_compile.passes.cost_model import Forecast
-from qrbm_compile.passes.decompose import KINDS, Construction, Kind
+from qrbm_compile.passes.decompose import DECOMPOSITIONS, Construction, Kind
 from qrbm_compile.passes.decompose.construction import even_share
 from qrbm_compile.passes.stages import Copy, Stages, copies
 from qrbm_compile.passes.tile import ChipBudget, Share, TileGrid, grid, shares
@@ -52,7 +53,7 @@ class Planner:
     def _dense(
         self, source: Layer | BoltzmannMachine, units: Indices, tolerance: Tolerance
     ) -> Layout:
-        kind = KINDS[source.kind]
+        kind = DECOMPOSITIONS[source.kind]
         inputs = np.arange(kind.shape(source)[0])
         most_inputs, most_units = kind.tile_shape(source, len(inputs), len(units), self._budget)
         parts = _parts(kind, len(inputs), most_inputs)
@@ -69,15 +70,17 @@ class Planner:
         if tolerance == "auto":
             compiled = map(self._stages, finalists(source, self._chip))
             return min(compiled, key=lambda stages: moment_error(source, stages))
-        kind, target = KINDS[source.kind], self._chip.target
+        kind, target = DECOMPOSITIONS[source.kind], self._chip.target
         usual = self._stages(kind.dense(source, n, m, tolerance))
-        cramped = usual.copies[0].route.swaps and len(target.couplers) < len(target.qubits)
-        rivals = map(self._stages, kind.for_trees(n, m) if cramped else [])
-        return min([usual, *rivals], key=lambda stages: stages.native.entanglers)
+        is_tree = len(target.couplers) < len(target.qubits)
+        if not (is_tree and usual.copies[0].route.swaps):
+            return usual
+        candidates = usual, *map(self._stages, kind.for_trees(n, m))
+        return min(candidates, key=lambda stages: stages.native.entanglers)
 
     def _masked(self, source: Any, units: Indices) -> Layout:
         """The fewest gates, among circuits that hold all the units if any does."""
-        kind, inputs = KINDS[source.kind], _or_unread(source.inputs_of(units))
+        kind, inputs = DECOMPOSITIONS[source.kind], _or_unread(source.inputs_of(units))
         whole = grid(units[None, None], inputs, Share(range(1), 0, len(inputs)), (None,))
         layouts = [
             [(self._stages(construction), whole)]
@@ -90,7 +93,7 @@ class Planner:
         return min(layouts, key=_gates)
 
     def _separate(self, source: Any, units: Indices) -> Layout:
-        kind, fan_in, layout = KINDS[source.kind], source.fan_in[units], Layout()
+        kind, fan_in, layout = DECOMPOSITIONS[source.kind], source.fan_in[units], Layout()
         for width in np.unique(fan_in).tolist():
             own = units[fan_in == width]
             most_inputs, _ = kind.tile_shape(source, width, 1, self._budget)
@@ -120,13 +123,15 @@ class Planner:
             sets = units // share
             most = min(sets, MAX_COPIES, self._budget.limit // construction.qubits)
             if share > 1:  # Routing is slow, so first see whether it could win at all.
-                fewer = construction.qubits <= self._budget.connected and -(-sets // most) < fewest
-                hope = Forecast(construction.response, alone.reaching * share**0.5, alone.misread)
-                if not fewer or _error(hope, units, -(-sets // most)) >= least:
+                if construction.qubits > self._budget.connected or ceil(sets / most) >= fewest:
+                    continue
+                least_faults = alone.reaching * share**0.5
+                at_best = Forecast(construction.response, least_faults, alone.misread)
+                if _error(at_best, units, ceil(sets / most)) >= least:
                     continue
             fit = len(self._stages(construction, most).copies)
             for count in sorted({even_share(sets, count) for count in range(1, fit + 1)}):
-                stages, circuits = self._stages(construction, count), -(-sets // count)
+                stages, circuits = self._stages(construction, count), ceil(sets / count)
                 if (error := _error(stages.forecast, units, circuits)) < least:
                     least, best, fewest = error, stages, circuits
         return best

@@ -38,7 +38,7 @@ class Flips(NamedTuple):
 def finalists(machine: BoltzmannMachine, chip: Chip) -> list[Draws]:
     """The circuits that promise the least moment error, judged by a quick route of each."""
     truncations, rates = Truncations(machine), cost_model.rates(chip.target)
-    if not any(rate.any() for rate in rates):
+    if not (any(rates.coupler.values()) or rates.pulse.any() or rates.idle.any()):
         return [truncations.longest()]
     errors, count = dict[Draws, float](), 0
     while draws := truncations.keeping(count):
@@ -62,7 +62,6 @@ def moment_error(machine: BoltzmannMachine, stages: Stages, shots: float = np.in
 def _flips(found: Route, target: Target) -> Flips:
     """Follow each wire back from the measurement, with gates as late as the scheduler puts them."""
     figures, rates = target.calibration, cost_model.rates(target)
-    coupler_error = dict(zip(target.couplers, rates.coupler.tolist(), strict=True))
     decay_per_layer = (figures.one_qubit_ns + figures.two_qubit_ns) / figures.t1_ns
     ends = found.ends(range(len(found.placement)))
     wire_on = {qubit: wire for wire, qubit in enumerate(ends)}
@@ -73,7 +72,7 @@ def _flips(found: Route, target: Target) -> Flips:
         layer = max(layers_after[a], layers_after[b])
         for qubit in a, b:
             wire = wire_on[qubit]
-            faults[wire] += gates * (coupler_error[min(a, b), max(a, b)] + rates.pulse[qubit])
+            faults[wire] += gates * (rates.coupler[min(a, b), max(a, b)] + rates.pulse[qubit])
             decay[wire] += (layer - layers_after[qubit]) * decay_per_layer[qubit]
             layers_after[qubit] = layer + gates
         if move.swaps:

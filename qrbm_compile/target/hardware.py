@@ -11,6 +11,7 @@ import networkx as nx
 import numpy as np
 
 from qrbm_compile.errors import QRBMError
+from qrbm_compile.ir.arrays import Indices
 from qrbm_compile.target.calibration import TYPICAL, TYPICAL_DURATIONS, Calibration
 from qrbm_compile.target.native_gates import NATIVE_GATES, NativeGate, gate_name
 from qrbm_compile.target.spelling import as_coupler, as_qubit, is_coupler, listed
@@ -73,6 +74,11 @@ class Hardware:
     def coupled_qubits(self) -> tuple[tuple[cirq.Qid, cirq.Qid], ...]:
         """The couplers as pairs of Cirq qubits."""
         return tuple((self.qubits[a], self.qubits[b]) for a, b in self.couplers)
+
+    @cached_property
+    def coupler_ends(self) -> Indices:
+        """`couplers` as an array of two rows: the first ends, and the second ends."""
+        return np.array(self.couplers, dtype=int).reshape(-1, 2).T
 
     @property
     def graph(self) -> nx.Graph:

@@ -5,6 +5,10 @@ from qrbm_compile.passes.decompose.construction import Angles, Construction, Kin
 from qrbm_compile.passes.decompose.product import Product
 from qrbm_compile.passes.decompose.rotation import Rotation
 
-KINDS: dict[str, Kind] = {"rotation": Rotation(), "product": Product(), "boltzmann": Boltzmann()}
+DECOMPOSITIONS: dict[str, Kind] = {
+    "rotation": Rotation(),
+    "product": Product(),
+    "boltzmann": Boltzmann(),
+}
 
-__all__ = ["KINDS", "Angles", "Construction", "Kind"]
+__all__ = ["DECOMPOSITIONS", "Angles", "Construction", "Kind"]

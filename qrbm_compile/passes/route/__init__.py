@@ -21,8 +21,8 @@ def route(pattern: Pattern, chip: Chip, *, draft: bool = False) -> Route:
     if built is None:
         return search(pattern, chip, draft=draft)
     if len(pattern.meetings) < min(4 * built.swaps, MAX_SEARCHED):
-        rivals = built, search(pattern, chip, draft=draft)
-        return min(rivals, key=lambda found: found.price(chip, pattern.measured))
+        candidates = built, search(pattern, chip, draft=draft)
+        return min(candidates, key=lambda found: found.price(chip, pattern.measured))
     return built
 
 

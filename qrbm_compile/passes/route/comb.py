@@ -10,8 +10,11 @@ and it moves on by a touch and a pass with the leaf ahead (3 CZ). The numbers gi
     2   5   8
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
+from qrbm_compile.ir.arrays import Floats, Indices, Mask
 from qrbm_compile.passes.chip import Chip
 from qrbm_compile.passes.place import Usage, find_paths
 from qrbm_compile.passes.route.moves import Move, Route, passing, touch
@@ -39,49 +42,68 @@ def comb(pattern: Pattern, chip: Chip) -> Route | None:
     return Route([*(leaf for leaf, _ in steps), start], moves)
 
 
-def _search(chip: Chip, leaves: int) -> Walk | None:
-    near, costs = chip.neighbour_table, chip.target.native_gate.costs
-    errors = chip.error[np.arange(chip.size)[:, None], near].astype(float)
-    hub = starts = np.array(chip.starts(leaves + 1))
-    free = np.arange(chip.size) != hub[:, None]
-    error, rank = np.zeros(len(hub)), np.full(len(hub), -1)
-    history = []
-    for number in range(leaves):
-        open_ = free[np.arange(len(hub))[:, None], near[hub]]
-        parent, branch = np.nonzero(open_)
-        leaf, gate = near[hub[parent], branch], errors[hub[parent], branch]
-        if number in (0, leaves - 1):
-            total = error[parent] + costs.touch * gate
-            if number == leaves - 1:
-                total += chip.readout[hub[parent]]
-            kept = stays = _least(total, np.arange(len(total)))
-            error, rank = total[kept], np.full(len(kept), -1)
-        else:
-            # Leaves beside one stop are taken best first, and one neighbour is left to move on to.
-            allowed = (branch > rank[parent]) & (open_.sum(axis=1) > 1)[parent]
-            staying = error[parent] + 2 * costs.touch * gate
-            moving = error[parent] + (costs.touch + costs.passing) * gate
-            stays = _least(staying, np.flatnonzero(allowed))
-            moves = _least(moving, np.arange(len(moving)))
-            kept = np.concatenate([stays, moves])
-            error = np.concatenate([staying[stays], moving[moves]])
-            rank = np.concatenate([branch[stays], np.full(len(moves), -1)])
-        if not len(kept):
-            return None
-        parent, leaf, moved = parent[kept], leaf[kept], np.arange(len(kept)) >= len(stays)
-        hub, free = np.where(moved, leaf, hub[parent]), free[parent]
-        free[np.arange(len(kept)), leaf] = False
-        history.append((parent, leaf, moved))
+class _Beam(NamedTuple):
+    """Walks that have met equally many leaves, one in each row."""
 
-    best, steps = int(error.argmin()), []
-    for parent, leaf, moved in reversed(history):
-        steps.append((int(leaf[best]), bool(moved[best])))
-        best = int(parent[best])
+    hub: Indices
+    free: Mask  # For each qubit, whether the walk has left it unused.
+    error: Floats
+    branch: Indices  # Of the last leaf among the hub's neighbours, or -1 if the hub just moved.
+
+
+class _Step(NamedTuple):
+    """How each walk of a beam came from one of the beam before."""
+
+    parent: Indices
+    leaf: Indices
+    moved: Mask
+
+
+def _search(chip: Chip, leaves: int) -> Walk | None:
+    starts = np.array(chip.starts(leaves + 1))
+    free = np.arange(chip.size) != starts[:, None]
+    beam, history = _Beam(starts, free, np.zeros(len(starts)), np.full(len(starts), -1)), []
+    for number in range(leaves):
+        beam, step = _meet_next_leaf(beam, chip, first=number == 0, last=number == leaves - 1)
+        if not len(beam.hub):
+            return None
+        history.append(step)
+
+    best, steps = int(beam.error.argmin()), []
+    for step in reversed(history):
+        steps.append((int(step.leaf[best]), bool(step.moved[best])))
+        best = int(step.parent[best])
     return int(starts[best]), steps[::-1]
 
 
-def _least(totals: np.ndarray, among: np.ndarray) -> np.ndarray:
-    return among if len(among) <= BEAM else among[totals[among].argpartition(BEAM)[:BEAM]]
+def _meet_next_leaf(beam: _Beam, chip: Chip, *, first: bool, last: bool) -> tuple[_Beam, _Step]:
+    """Try every free neighbour of every hub, staying and moving on, and keep the best of each."""
+    costs, near = chip.target.native_gate.costs, chip.neighbour_table[beam.hub]
+    is_free = beam.free[np.arange(len(near))[:, None], near]
+    parent, branch = np.nonzero(is_free)
+    hub, leaf = beam.hub[parent], near[parent, branch]
+    gate, every = chip.error[hub, leaf].astype(float), np.arange(len(leaf))
+    moving = beam.error[parent] + (costs.touch + costs.passing) * gate
+    if first or last:  # These two leaves are met once, so the hub gains nothing by moving.
+        staying = beam.error[parent] + costs.touch * gate + (chip.readout[hub] if last else 0)
+        stays, moves = _least(staying, every), every[:0]
+    else:
+        # Leaves beside one stop are taken best first, and one neighbour is left to move on to.
+        allowed = (branch > beam.branch[parent]) & (is_free.sum(axis=1) > 1)[parent]
+        staying = beam.error[parent] + 2 * costs.touch * gate
+        stays, moves = _least(staying, every[allowed]), _least(moving, every)
+
+    kept = np.concatenate([stays, moves])
+    step = _Step(parent[kept], leaf[kept], moved=np.arange(len(kept)) >= len(stays))
+    free = beam.free[step.parent]
+    free[np.arange(len(kept)), step.leaf] = False
+    error = np.concatenate([staying[stays], moving[moves]])
+    branch = np.where(step.moved | first, -1, branch[kept])
+    return _Beam(np.where(step.moved, step.leaf, hub[kept]), free, error, branch), step
+
+
+def _least(errors: Floats, among: Indices) -> Indices:
+    return among if len(among) <= BEAM else among[errors[among].argpartition(BEAM)[:BEAM]]
 
 
 def _along_longest_path(chip: Chip, leaves: int) -> Walk | None:
