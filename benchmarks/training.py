@@ -14,6 +14,7 @@ import qrbm_compile as qrbm
 from qrbm_compile.data.readers import read_data
 
 SEEDS = range(3)
+TUNING_SEEDS = range(20)  # Tuning gains a few test rows, which three seeds cannot resolve.
 RECIPES = {
     "default": {},
     "`sharpness=300`": {"sharpness": 300},
@@ -82,7 +83,7 @@ def tuning(train, test):
     for bands in (16, 24):
         for neuron in ("rotation", "product"):
             data = gearbox(qrbm.BandEnergies(bands), train, test)
-            cells = np.mean([tuned(neuron, seed, *data) for seed in SEEDS], axis=0)
+            cells = np.mean([tuned(neuron, seed, *data) for seed in TUNING_SEEDS], axis=0)
             print(f"| {bands} | {neuron} | {' | '.join(f'{c:.1f}' for c in cells)} |", flush=True)
 
 
