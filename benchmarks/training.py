@@ -50,29 +50,25 @@ def gearbox(features, train, test):
 
 def sparse(train, test):
     """Test accuracy with a fan-in, exactly and on noisy willow_pink at 1,000 shots."""
-    spectra = gearbox(qrbm.SpectralMagnitudes(), train, test)
     digits = train_test_split(*load_digits(return_X_y=True), random_state=0)
     cases = [
-        (gearbox(qrbm.BandEnergies(32), train, test), (), 24),
-        (gearbox(qrbm.BandEnergies(64), train, test), (), 11),
-        (spectra, (1800,), 16),
-        (spectra, (1800, 1024), 16),
-        (digits, (), 16),
+        (gearbox(qrbm.BandEnergies(32), train, test), 24),
+        (gearbox(qrbm.BandEnergies(64), train, test), 11),
+        (digits, 16),
     ]
-    print("| Network | Fan-in | Neuron | Units in use | Two-qubit gates | Exact | Noisy |")
-    for (X, X_test, y, y_test), hidden, fan_in in cases:
+    print("| Network | Fan-in | Neuron | Two-qubit gates | Exact | Noisy |")
+    for (X, X_test, y, y_test), fan_in in cases:
         for neuron in ("rotation", "product"):
             rows = []
             for seed in SEEDS:
-                model = qrbm.QRBMClassifier(hidden, neuron, fan_in=fan_in, random_state=seed)
+                model = qrbm.QRBMClassifier(neuron=neuron, fan_in=fan_in, random_state=seed)
                 network = model.fit(X, y).network_
-                units = sum(map(len, network.units_in_use()))
                 gates = qrbm.compile(network).report().two_qubit_gates
                 scores = [
                     model.set_params(backend=b).score(X_test, y_test) for b in ("exact", "qvm")
                 ]
-                rows.append([units, gates, *np.multiply(scores, 100)])
-            cells = "{:.0f} | {:,.0f} | {:.1f} | {:.1f}".format(*np.mean(rows, axis=0))
+                rows.append([gates, *np.multiply(scores, 100)])
+            cells = "{:,.0f} | {:.1f} | {:.1f}".format(*np.mean(rows, axis=0))
             name = "-".join(map(str, network.sizes))
             print(f"| {name} | {fan_in} | {neuron} | {cells} |", flush=True)
 
