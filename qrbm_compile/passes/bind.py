@@ -40,7 +40,8 @@ def values(template: AnyTemplate, angles: Floats, frame: int = 0) -> Floats:
             abs(angles) > 2 * np.pi, (angles + 2 * np.pi) % (4 * np.pi) - 2 * np.pi, angles
         )
     columns = template.columns(frame)
-    first = np.pad(angles[:1], [(0, 0), (0, len(columns) - len(template.slots))])
+    first = np.zeros((1, len(columns)))  # Pulses that vary only by frame take no angle.
+    first[:, : len(template.slots)] = angles[:1]
     exponents = np.repeat(phased_xz_exponents(columns, first), len(angles), axis=0)
     varying = np.flatnonzero((angles != angles[:1]).any(axis=0))  # Most angles are weights.
     if len(varying):

@@ -74,9 +74,10 @@ class Chip:
         while unseen:
             piece = [unseen.pop()]
             for qubit in piece:
-                reached = [near for near in self.neighbours[qubit] if near in unseen]
-                unseen.difference_update(reached)
-                piece += reached
+                for near in self.neighbours[qubit]:
+                    if near in unseen:
+                        unseen.remove(near)
+                        piece.append(near)
             pieces.append(piece)
         return sorted(pieces, key=len, reverse=True) or [[]]
 

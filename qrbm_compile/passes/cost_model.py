@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from qrbm_compile.ir.arrays import Floats
 from qrbm_compile.target import Target
+from qrbm_compile.target.calibration import Calibration
 
 NEARLY_DEAD = 5.0  # Times worse than the chip's median. Chosen, and not fitted.
 # Bad readout matters only where a unit is measured. Past this, the qubit is trusted with nothing.
@@ -150,13 +151,12 @@ class Rates(NamedTuple):
 def rates(target: Target) -> Rates:
     """The calibrated errors, but never less than the causes that are known of them."""
     figures = target.calibration
-    idle = (1 / figures.t1_ns + 1 / figures.tphi_ns) / 2
+    idle = _idle_error(figures)
     a, b = target.coupler_ends
     coherent = figures.coupler_theta**2 / 2 + 3 * figures.coupler_phi**2 / 16
     known = coherent + figures.two_qubit_ns * (idle[a] + idle[b])
     gate = np.maximum(figures.coupler_error, known).tolist()
-    pulse = np.maximum(figures.gate_error, figures.one_qubit_ns * idle)
-    return Rates(dict(zip(target.couplers, gate, strict=True)), pulse, idle)
+    return Rates(dict(zip(target.couplers, gate, strict=True)), _pulse_error(figures), idle)
 
 
 def prices(target: Target) -> tuple[Floats, Floats, NDArray[np.bool_]]:
@@ -166,7 +166,8 @@ def prices(target: Target) -> tuple[Floats, Floats, NDArray[np.bool_]]:
     better couplers erred more, on Willow and on IBM's square lattices alike. Only a gate on a
     nearly dead part costs as much as the many ordinary gates that it is worth.
     """
-    figures, pulse = target.calibration, rates(target).pulse
+    figures = target.calibration
+    pulse = _pulse_error(figures)
     a, b = target.coupler_ends
     readout = figures.readout_error.mean(axis=1)
     qubits = np.maximum(_excess(readout) * (readout > BROKEN_READOUT), _excess(1 / figures.t1_ns))
@@ -178,9 +179,17 @@ def prices(target: Target) -> tuple[Floats, Floats, NDArray[np.bool_]]:
 def layer_of_waiting(target: Target) -> float:
     """What a typical qubit errs in waiting for one layer of gates, over a typical gate's error."""
     figures = target.calibration
-    idle = _median(1 / figures.t1_ns + 1 / figures.tphi_ns) / 2
+    idle = _median(_idle_error(figures))
     gate = _median(figures.coupler_error) + 2 * _median(figures.gate_error)
     return idle * (figures.one_qubit_ns + figures.two_qubit_ns) / (gate or 1e-9)
+
+
+def _idle_error(figures: Calibration) -> Floats:
+    return (1 / figures.t1_ns + 1 / figures.tphi_ns) / 2
+
+
+def _pulse_error(figures: Calibration) -> Floats:
+    return np.maximum(figures.gate_error, figures.one_qubit_ns * _idle_error(figures))
 
 
 def _median(rates: Floats) -> float:

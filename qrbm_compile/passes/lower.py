@@ -7,6 +7,7 @@ which does not decay. What the block itself needs comes as late as it can.
 """
 
 from collections import defaultdict
+from functools import cache
 from typing import assert_never
 
 from qrbm_compile.ir.one_qubit import HADAMARD, IDENTITY, RY, OneQubitGate, merge
@@ -21,10 +22,11 @@ def lower(routed: Template, native: NativeGate, *, twirl: bool = False) -> Nativ
     waiting: dict[int, OneQubitGate] = defaultdict(lambda: IDENTITY)
     slots: dict[int, int] = {}
     blocks = twirled(native) if twirl else native.blocks
+    shared_pulse, shared_entangler = cache(Pulse), cache(Entangler)  # Most gates recur.
 
     def pulse(wire: int, unitary: OneQubitGate, *, early: bool = False) -> None:
         if unitary is not IDENTITY:
-            gates.append(Pulse((wire,), unitary, slots.pop(wire, None), early))
+            gates.append(shared_pulse((wire,), unitary, slots.pop(wire, None), early))
 
     def entangle(a: int, b: int, cnots: int) -> None:
         # Hadamards on its target make a CNOT a CZ. A pass opens with a CNOT out of that target.
@@ -35,7 +37,7 @@ def lower(routed: Template, native: NativeGate, *, twirl: bool = False) -> Nativ
         for on_a, on_b in layers:
             pulse(a, on_a)
             pulse(b, on_b)
-            gates.append(Entangler((a, b)))
+            gates.append(shared_entangler((a, b)))
         waiting[a], waiting[b] = closing[0], merge(closing[1], basis)
 
     for (kind, wires, slot), cnots in _runs(routed.gates):

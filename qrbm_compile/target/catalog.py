@@ -13,14 +13,13 @@ from qrbm_compile.target.spelling import choose
 from qrbm_compile.target.target import Target
 
 _BUILTINS = resources.files("qrbm_compile.targets")
+_NAMES = sorted(Path(file.name).stem for file in _BUILTINS.iterdir() if file.name.endswith(".toml"))
 _ALIASES = {"all_to_all": "ideal", "willow": "willow_pink"}
 
 
 def builtin_names() -> list[str]:
     """The names of the targets that ship with the package."""
-    return sorted(
-        Path(file.name).stem for file in _BUILTINS.iterdir() if file.name.endswith(".toml")
-    )
+    return list(_NAMES)
 
 
 def load_target(target: Target | PathLike, *, gate: str | None = None) -> Target:
