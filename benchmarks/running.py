@@ -6,11 +6,13 @@ Slow cases are timed on fewer rows and scaled up. The last column is Cirq's nois
 """
 
 import time
+import warnings
 
 import numpy as np
 from qsimcirq import QSimSimulator
 
 import qrbm_compile as qrbm
+from qrbm_compile.runtime import RunWarning
 
 ROWS = 120
 # Inputs, units, joint, and the rows that are timed on "qvm" and on the stock machine.
@@ -33,6 +35,7 @@ def seconds(program, X, backend):
 
 
 def main():
+    warnings.simplefilter("ignore", RunWarning)
     rng = np.random.default_rng(0)
     qrbm.run(qrbm.compile(qrbm.RotationLayer([[1]], [0])), [0.5], "qvm")  # Loads the libraries.
     print("| Rotation layer | joint | simulator | qvm | stock noisy machine |")
