@@ -139,6 +139,11 @@ def scale_inputs(X: ArrayLike, low: Floats, high: Floats) -> Floats:
     return np.clip(scaled, 0, 1, out=scaled)
 
 
+def nonempty_range(low: Floats, high: Floats) -> tuple[Floats, Floats]:
+    """Ends for `scale_inputs`, with which a constant feature becomes 0."""
+    return low, np.where(high > low, high, low + np.abs(low) + 1)
+
+
 def clipping_problem(features: NDArray[Any], low: Floats, high: Floats) -> str | None:
     """A message for the user if `scale_inputs` would erase most values, and otherwise None."""
     # Magnitudes in too large a unit cannot fall far below their range. They crowd at its lower end.

@@ -20,7 +20,7 @@ from qrbm_compile.ir.arrays import (
     matrix,
     vector,
 )
-from qrbm_compile.support.bits import spans
+from qrbm_compile.support.bits import bit_table, spans
 
 MAX_TERMS = 2**28  # In an exact sum: the states of one side times the units of the other.
 MAX_SUMMED_UNITS = 24
@@ -216,7 +216,7 @@ class BoltzmannMachine(ArrayValue):
             )
         for block in spans(2**summed, _BLOCK // (others + summed)):
             indices = np.arange(block.start, block.stop)
-            yield indices, (indices[:, None] >> np.arange(summed) & 1).astype(np.float64)
+            yield indices, bit_table(indices, summed).astype(np.float64)
 
     def _hidden_log_weights(self) -> Floats:
         return np.concatenate(

@@ -10,7 +10,7 @@ from scipy.sparse import issparse
 from sklearn.utils.class_weight import compute_class_weight
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.ir.arrays import Floats, Indices, real_array
+from qrbm_compile.ir.arrays import Floats, Indices, nonempty_range, real_array
 
 MAX_SPARSE_VALUES = 2**27  # A gigabyte, once the zeros are filled in.
 
@@ -81,5 +81,4 @@ def input_range(features: NDArray[Any]) -> tuple[Floats, Floats]:
     if np.abs(quantiles).max() > 1e300:
         raise QRBMError("Features beyond ±1e300 cannot be scaled.")
     reach = np.where(upper > lower, upper - lower, np.inf)
-    low, high = np.maximum(least, lower - reach), np.minimum(most, upper + reach)
-    return low, np.where(high > low, high, low + np.abs(low) + 1)
+    return nonempty_range(np.maximum(least, lower - reach), np.minimum(most, upper + reach))

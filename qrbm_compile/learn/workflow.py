@@ -14,7 +14,7 @@ from qrbm_compile.data.dataset import Dataset, Names
 from qrbm_compile.data.readers import read_data
 from qrbm_compile.data.recordings import SHORTEST_ROW, is_bookkeeping
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.ir.arrays import check_count, scale_inputs
+from qrbm_compile.ir.arrays import check_count, nonempty_range, scale_inputs
 from qrbm_compile.learn.contrastive import train_boltzmann
 from qrbm_compile.model import Model, Recipe, Scores
 from qrbm_compile.model.labels import loosely
@@ -157,8 +157,7 @@ def train_unsupervised(
     recipe = _recipe(dataset, features, bands)
     X, low, high = recipe.extract(dataset.rows), None, None
     if X.min() < 0 or X.max() > 1:
-        low, high = X.min(axis=0), X.max(axis=0)
-        high = np.where(high > low, high, low + 1 + np.abs(low))  # A constant feature becomes 0.
+        low, high = nonempty_range(X.min(axis=0), X.max(axis=0))
         X = scale_inputs(X, low, high)
     return Model(train_boltzmann(X, hidden, seed=seed, progress=progress), recipe, low, high)
 

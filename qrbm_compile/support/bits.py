@@ -24,6 +24,11 @@ def count_ones(packed: Packed) -> NDArray[np.int64]:
     return np.asarray(np.bitwise_count(packed).sum(axis=-1, dtype=np.int64))
 
 
+def bit_table(states: NDArray[np.intp], bits: int) -> NDArray[np.intp]:
+    """A row for each state's number, with its lowest bit first."""
+    return states[:, None] >> np.arange(bits) & 1
+
+
 def spans(length: int, most: int) -> Iterator[slice]:
     """Cut range(length) into pieces of at most `most`."""
     return (slice(start, min(start + most, length)) for start in range(0, length, most))

@@ -158,4 +158,4 @@ def _metric(metrics: cirq_google.Calibration, *names: str) -> Metric:
 
 
 def _couplers(target: Hardware) -> list[Part]:
-    return [frozenset([target.qubits[a], target.qubits[b]]) for a, b in target.couplers]
+    return list(map(frozenset, target.coupled_qubits))

@@ -23,6 +23,7 @@ from qrbm_compile.ir.template import Gate, Template, ry, x
 from qrbm_compile.passes import cost_model
 from qrbm_compile.passes.decompose import walsh
 from qrbm_compile.passes.decompose.construction import Angles, Construction, Kind, QubitBudget
+from qrbm_compile.support.bits import bit_table
 
 MAX_CONTROLS = 12
 MAX_CNOTS = 20_000
@@ -218,7 +219,7 @@ def _tables(source: BoltzmannMachine) -> list[Table]:
 
 
 def _states(bits: int) -> Indices:
-    return np.arange(2**bits)[:, None] >> np.arange(bits) & 1
+    return bit_table(np.arange(2**bits), bits)
 
 
 def _prepared(tables: list[Table], kept: Kept) -> tuple[Floats, Floats]:

@@ -155,11 +155,10 @@ class Simulator(Backend):
         costs = [part.cost(job.symbols, job.values, job.shots) for part in parts]
         seconds = sum(cost.seconds for cost in costs)
         most_rows = min(int(_TASK_SECONDS / seconds) + 1, density.BATCH_ROWS)
-        # A long row is split by its shots, if that does not repeat its work.
-        halved = sum(
-            part.cost(job.symbols, job.values, job.shots // 2 + 1).seconds for part in parts
-        )
-        pieces = int(seconds / (5 * _TASK_SECONDS)) + 1 if halved < 0.6 * seconds else 1
+        pieces = int(seconds / (5 * _TASK_SECONDS)) + 1
+        if pieces > 1:  # A long row is split by its shots, if that does not repeat its work.
+            halved = (part.cost(job.symbols, job.values, job.shots // 2 + 1) for part in parts)
+            pieces = pieces if sum(cost.seconds for cost in halved) < 0.6 * seconds else 1
         most_shots = -(-job.shots // pieces)
         tasks = list(product(spans(len(job.values), most_rows), spans(job.shots, most_shots)))
         # Threads gain only on large arrays, during whose products NumPy releases the GIL.
