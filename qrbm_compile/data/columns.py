@@ -2,187 +2,126 @@
 
 import warnings
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from qrbm_compile.data.dataset import Dataset, Names
+from qrbm_compile.data.dataset import Dataset
 from qrbm_compile.data.layout import CLASS_NAMES, LABELS
 from qrbm_compile.data.recordings import Request, cut, is_bookkeeping, pick_channel
-from qrbm_compile.data.table import Table, as_label
+from qrbm_compile.data.table import Table
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.ir.arrays import Floats, Mask
 from qrbm_compile.model.labels import NO_LABEL
-from qrbm_compile.model.recipe import Column
 from qrbm_compile.support.words import counted, listing
-
-
-@dataclass(frozen=True)
-class _Roles:
-    """What a table's columns are for, by their numbers from 0."""
-
-    label: int | None
-    recording: int | None  # Says which recording each row came from.
-    values: list[int]
-    ignored: set[int]  # As the user or the model asked.
-    unused: set[int]  # By our own choice, which the user is told of.
-    is_channel: bool  # Whether the values are one column of samples.
-    is_remembered: bool  # Whether they are the model's columns, found by their names.
 
 
 def examples(table: Table, request: Request) -> Dataset:
     """One example per row or, if the request means so, the windows of one column."""
-    roles = _roles(table, request)
-    _check_distinct(table, roles)
-    rows = table.numbers(roles.values)
-    if not roles.is_remembered and len(roles.values) != request.width:
-        rows, roles = _without_counters(rows, roles)
-    if roles.unused:
-        which = listing([table.title(c) or f"column {c + 1}" for c in sorted(roles.unused)])
+    label, ignored = _named(table, request)
+    keys = {c: title.casefold() for c, title in table.titles.items() if c not in (label, *ignored)}
+    inputs = {name.casefold() for name in request.columns or ()}  # Those of a trained model.
+    free = {column: key for column, key in keys.items() if key not in inputs}
+    recording = next((column for column in free if free[column] == "recording"), None)
+    tags = label or _find_label(table, free, request), recording
+    others = [column for column in keys if column not in tags]
+    values = [c for c in others if c not in table.text and not is_bookkeeping(keys[c])]
+    if inputs and inputs <= set(keys.values()):
+        values = [column for column in keys if column not in free]
+
+    if request.means_channels(len(values)):
+        offered = others if request.channel else [c for c in values if c not in table.flags]
+        channel = offered[pick_channel([table.titles[c] for c in offered], request, table.path)]
+        samples = _dataset(table, [channel], tags, ignored, request)
+        windows = cut(samples, request, table.cells.index)
+        return replace(windows, channel=request.channel, picked=(table.titles[channel],))
+    if not values:
+        raise QRBMError(f"{table.path} has no values, only {listing(table.titles.values())}.")
+    if len(values) != request.width:
+        values = [column for column in values if not _counts_rows(table.cells[column])] or values
+    unused = sorted(set(others) - set(values))
+    if unused and not inputs:
+        which = listing([table.titles[column] or f"column {column}" for column in unused])
         why = "Inputs are numbers or flags. An index, a counter or a clock can give the class away."
         warnings.warn(f"{table.path}: left out {which}. {why}", stacklevel=1)
-
-    texts = _texts(table, roles)
-    whole = _whole_rows(table, rows, texts, roles, request)
-    if not whole.all():
-        rows, texts = rows[whole], {column: cells[whole] for column, cells in texts.items()}
-    titles = tuple(map(table.title, roles.values))
-    dataset = Dataset(
-        rows,
-        labels=None if roles.label is None else texts.get(roles.label),
-        recordings=None if roles.recording is None else texts.get(roles.recording),
-        columns=titles if table.names else None,
-        label=None if roles.label is None else table.name_or_number(roles.label),
-        left_out=tuple(map(table.name_or_number, sorted(roles.ignored | roles.unused))),
-        gaps=tuple(table.cells.index[~whole].tolist()),
-        channel=request.channel if roles.is_channel else None,
-        picked=titles if roles.is_channel else (),
-        source=str(table.path),
-    )
-    return cut(dataset, request, table.cells.index) if roles.is_channel else dataset
-
-
-def _roles(table: Table, request: Request) -> _Roles:
-    """The user's word comes first, then the model's, then the columns' names and contents."""
-    keys = {column: table.title(column).casefold() for column in table.cells}
-    wanted = {name.casefold() for name in request.columns or ()}
-    remembered = [c for c in keys if keys[c] in wanted] if wanted <= set(keys.values()) else []
-    label, ignored = _named(table, request)
-    taken = {label, *ignored, *remembered}
-    free = {column: key for column, key in keys.items() if column not in taken}
-
-    recording = next((column for column in free if free[column] == "recording"), None)
-    plain = [c for c in free if c != recording and not is_bookkeeping(table.title(c))]
-    not_numeric = set(table.cells.select_dtypes(exclude="number")).intersection(plain)
-    # A flag with a name such as "target" is no input, as it would give the class away.
-    flags = {c for c in not_numeric if table.holds_flags(c) and keys[c] not in LABELS | CLASS_NAMES}
-    text = set(filter(table.holds_text, not_numeric - flags))
-    if label is None:
-        candidates = {column for column in text if table.cells[column].count()}
-        spare = len(remembered) + len(plain) - len(text) > request.width
-        label = _find_label(table, free, candidates or (flags if spare else set()), request)
-    others = sorted(c for c in (*free, *remembered) if c not in (label, recording))
-    values = remembered or [column for column in plain if column != label and column not in text]
-
-    if is_channel := request.means_channels(len(values)):
-        offered = others if request.channel else [c for c in values if c not in flags]
-        values = [offered[pick_channel(list(map(table.title, offered)), request, table.path)]]
-    if not values:
-        titles = list(map(table.title, table.cells))
-        raise QRBMError(f"{table.path} has no column of values, only {listing(titles)}.")
-    unused = set() if is_channel or remembered else set(others) - set(values)
-    return _Roles(label, recording, values, ignored, unused, is_channel, bool(remembered))
+    return _dataset(table, values, tags, {*ignored, *unused}, request)
 
 
 def _named(table: Table, request: Request) -> tuple[int | None, set[int]]:
     """The label's column and the ignored ones, as the user names them or a model remembers."""
-    names, width = table.names or (), table.cells.shape[1]
-    label, ignore, by_number = request.label, request.ignore, True
+    label, ignore, width = request.label, request.ignore, len(table.titles)
+    places: dict[Any, int] = {number: c for c in table.titles for number in (c, str(c))}
     if request.remembered:  # Its numbers hold for the same layout, with or without the label.
         spare = width - request.width
         if isinstance(label, int) and spare == len(ignore):  # Without, later columns move up.
-            ignore = tuple(int(n) - 1 if int(n) > label else int(n) for n in ignore)
-            label = None
-        same_layout = spare == len(ignore) + bool(label) or bool(request.window and spare)
-        by_number = same_layout and not (names or request.columns)
-
-    places: dict[Column | None, int] = {}
-    if by_number:
-        places |= {number: c for c in range(width) for number in (c + 1, str(c + 1))}
-    places |= {name.casefold(): column for column, name in enumerate(names)}
+            ignore, label = tuple(int(n) - 1 if int(n) > label else n for n in ignore), None
+        same_layout = spare == len(ignore) + bool(label) or (request.window and spare)
+        if table.names or request.columns or not same_layout:
+            places.clear()
+    places |= {name.casefold(): column for column, name in table.names.items()}
     found = {c: places.get(c.casefold() if isinstance(c, str) else c) for c in (label, *ignore)}
-    if not request.remembered and (absent := [c for c in found if c and found[c] is None]):
-        has = listing(names) or f"numbered from 1 to {width}"
+    if not request.remembered and (absent := [c for c in found if c and not found[c]]):
+        has = listing(table.names.values()) or f"numbered from 1 to {width}"
         raise QRBMError(f"{table.path} has no column {absent[0]!r}. Its columns are {has}.")
-    return found[label], {place for place in found.values() if place not in (None, found[label])}
+    return found[label], {column for column in found.values() if column and column != found[label]}
 
 
-def _find_label(table: Table, free: dict[int, str], text: set[int], request: Request) -> int | None:
-    """The column with a usual name for classes, or else the only one of `text`, if it repeats."""
-    if request.in_folder or LABELS & set(free.values()):
+def _find_label(table: Table, free: dict[int, str], request: Request) -> int | None:
+    """The column with a usual name for classes, or else the only one of text, if it repeats."""
+    if request.in_folder or (request.width and request.channel) or LABELS & set(free.values()):
         return next((column for column in free if free[column] in LABELS), None)
     if named := [column for column in free if free[column] in CLASS_NAMES]:
         return named[0] if len(named) == 1 else None
-    if len(text) != 1 or (request.width and request.window):
+    plain = {c for c in free if free[c] != "recording" and not is_bookkeeping(free[c])}
+    text = [column for column in plain & table.text if table.cells[column].count()]
+    candidates = text if text or request.width else list(plain & table.flags)
+    if len(candidates) != 1 or (request.width and request.window):
         return None
-    (only,) = text
-    cells = table.cells[only]
+    cells = table.cells[candidates[0]]
     fewest, most = 1 if request.width else 2, max(10, len(cells) // 2)
     if cells.count() < 0.75 * len(cells) or not fewest <= cells.nunique() <= most:
         return None
-    if not table.names and len(cells) > 10 and (cells == cells.iloc[0]).sum() == 1:
-        raise table.fault(0, only, "this may be a header or a class. Say which with --label")
-    return only
+    if not table.names and len(cells) > 10 and (top := cells == cells.iloc[0]).sum() == 1:
+        table.refuse(top, candidates, "this may be a header or a class. Say which with --label")
+    return candidates[0]
 
 
-def _check_distinct(table: Table, roles: _Roles) -> None:
-    """A model finds its columns again by name, so each needs a name of its own."""
-    uses = Counter(name.casefold() for name in table.names or () if name)
-    for column in roles.label, roles.recording, *([] if roles.is_channel else roles.values):
-        if column is not None and uses[table.title(column).casefold()] > 1:
-            raise QRBMError(f"{table.path} has more than one column named {table.title(column)!r}.")
+def _counts_rows(column: pd.Series) -> bool:
+    """Whether this is a counter. That of a long table may be shuffled, and skip a few rows."""
+    cells = column.dropna().to_numpy()
+    if cells.dtype.kind not in "if" or not len(cells) or np.ptp(cells) < len(cells) - 1:
+        return False
+    steps = np.diff(np.sort(cells) if len(cells) > 20 else cells)
+    return bool((steps > 0).all() and (steps == 1).sum() >= max(5, len(cells) / 2))
 
 
-def _without_counters(rows: Floats, roles: _Roles) -> tuple[Floats, _Roles]:
-    """Leave out the columns that count the rows, unless there are no others."""
-    counts = _counts(rows)
-    if counts.all() or not counts.any():
-        return rows, roles
-    counters = set(np.compress(counts, roles.values).tolist())
-    values = [column for column in roles.values if column not in counters]
-    unused = roles.unused | counters
-    return rows.compress(~counts, axis=1), replace(roles, values=values, unused=unused)
-
-
-def _counts(rows: Floats) -> Mask:
-    """Which columns count the rows. Those of a long table may be shuffled, and skip a few."""
-    head = np.sort(rows[:100], axis=0)
-    counts = (head % 1 == 0).all(axis=0) & (np.diff(head, axis=0) > 0).all(axis=0)
-    suspects = rows[:, counts]  # Whole numbers that all differ, as far as the head shows.
-    steps = np.diff(np.sort(suspects, axis=0) if len(rows) > 20 else suspects, axis=0)
-    counts[counts] = (steps > 0).all(axis=0) & ((steps == 1).sum(axis=0) >= max(5, len(rows) / 2))
-    return np.asarray(counts)
-
-
-def _texts(table: Table, roles: _Roles) -> dict[int, Names]:
-    """The cells of the label's and the recording's column, where those hold anything."""
-    columns = (column for column in (roles.label, roles.recording) if column is not None)
-    texts = {column: table.convert(column, as_label) for column in columns}
-    return {column: cells for column, cells in texts.items() if (cells != NO_LABEL).any()}
-
-
-def _whole_rows(
-    table: Table, rows: Floats, texts: dict[int, Names], roles: _Roles, request: Request
-) -> Mask:
-    """Training leaves out rows with a gap. Elsewhere that would shift samples or predictions."""
-    needed = [] if request.width else texts.values()  # A row without a label can still be run.
-    gaps = np.column_stack([np.isnan(rows), *(cells == NO_LABEL for cells in needed)])
+def _dataset(
+    table: Table, values: list[int], tags: tuple[Any, Any], left_out: set[int], request: Request
+) -> Dataset:
+    """`tags` are the columns that give each row's class and its recording, or None."""
+    is_recording = request.means_channels(len(values))
+    uses = Counter(name.casefold() for name in table.names.values())
+    for name in map(table.names.get, tags if is_recording else (*tags, *values)):
+        if name and uses[name.casefold()] > 1:  # A model finds its columns again by name.
+            raise QRBMError(f"{table.path} has more than one column named {name!r}.")
+    rows = table.numbers(values)
+    texts = {c: table.labels(c) for c in tags if c and table.cells[c].count()}
+    needed = {} if request.width else texts  # A row without a label can still be run.
+    gaps = np.column_stack([np.isnan(rows), *(cells == NO_LABEL for cells in needed.values())])
     whole = ~gaps.any(axis=1)
+    if is_recording or request.width or not whole.any():  # Samples or predictions would shift.
+        table.refuse(gaps, [*values, *needed], "the value is missing")
     if lines := table.cells.index[~whole].tolist():
-        if roles.is_channel or request.width or not whole.any():
-            row = whole.argmin()
-            column = [*roles.values, *texts][gaps[row].argmax()]
-            raise table.fault(row, column, "the value is missing")
         note = f"{table.path}: left out {counted(len(lines), 'row')} with a missing value"
         warnings.warn(f"{note}: line {listing(lines, quote=False)}.", stacklevel=1)
-    return np.asarray(whole)
+    return Dataset(
+        rows[whole] if lines else rows,
+        labels=texts[tags[0]][whole] if tags[0] in texts else None,
+        recordings=texts[tags[1]][whole] if tags[1] in texts else None,
+        columns=tuple(table.names[column] for column in values) if table.names else None,
+        label=table.names.get(tags[0]) or tags[0],
+        left_out=tuple(table.names.get(column) or column for column in sorted(left_out)),
+        gaps=tuple(lines),
+        source=str(table.path),
+    )

@@ -1,8 +1,14 @@
-"""Reading DATA: an .npz file, a table, a recording, or a folder of recordings."""
+"""Reading DATA: a folder of recordings, or a file of any format."""
 
+import bz2
+import gzip
+import io
+import lzma
+import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -10,20 +16,24 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from qrbm_compile.data import files
 from qrbm_compile.data.columns import examples
 from qrbm_compile.data.dataset import Dataset
 from qrbm_compile.data.recordings import DEFAULT_WINDOW, MAX_CHANNELS, Request, cut, pick_channel
-from qrbm_compile.data.table import Table, parse
+from qrbm_compile.data.table import Table, check_values, parse
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import check_count
 from qrbm_compile.model import Model
 from qrbm_compile.model.recipe import MAX_WINDOW, Column
-from qrbm_compile.support.archive import explained, read_array, read_arrays
+from qrbm_compile.support.archive import explained, open_zip, read_array, read_arrays
 from qrbm_compile.support.files import PathLike
 from qrbm_compile.support.words import listing
 
+MAX_FILE_BYTES = 2**31
 SUFFIXES = ".csv .tsv .txt .dat .data .asc .xlsx .arff .mat .wav .npy .zip"
+COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+# Hidden files and notes, in a folder or an archive.
+_is_clutter = re.compile(r"(?i)(^|/)(\.|__|(readme|licen[sc]e|notes)(\.\w+)?$)").search
 
 
 def read_data(
@@ -74,81 +84,126 @@ def _read(path: Path, request: Request, channel: Any, label: Any, ignore: Any) -
 
 def _read_folder(folder: Path, request: Request) -> Dataset:
     request = replace(request, window=request.window or DEFAULT_WINDOW, cut=True, in_folder=True)
-    parts, picked, values = [], dict[str, None](), 0
+    parts, values = [], 0
     for name, label in _classes_by_file(folder).items():
         part = _read_file(folder / name, replace(request, columns=None))
         values += part.rows.size
-        files.check_values(folder, values)
+        check_values(folder, values)
         labels = np.full(len(part.rows), label) if part.labels is None else part.labels
-        parts.append((part.rows, labels, np.full(len(labels), name.as_posix())))
-        picked |= dict.fromkeys(part.picked)
+        parts.append((part.rows, labels, np.full(len(labels), name.as_posix()), part.picked))
         request = replace(request, rate=request.rate or part.rate)  # The first sets it for all.
-    rows, labels, names = map(np.concatenate, zip(*parts, strict=True))
+    rows, labels, names, picked = map(np.concatenate, zip(*parts, strict=True))
     whole = replace(part, rows=rows, labels=labels, recordings=names, source=str(folder))
-    return replace(whole, picked=tuple(picked), rate=request.rate, columns=None)
+    return replace(whole, picked=tuple(pd.unique(picked).tolist()), rate=request.rate, columns=None)
 
 
 def _classes_by_file(folder: Path) -> dict[Path, str]:
     """A recording's class is the name of its subfolder or, without subfolders, its own."""
     found = [*folder.glob("*"), *folder.glob("*/**/*")]
     names = sorted(path.relative_to(folder) for path in found if not path.is_dir())
-    bare = {n: files.bare_name(n) for n in names if not files.is_clutter(n.as_posix())}
+    bare = {n: _bare_name(n) for n in names if not _is_clutter(n.as_posix())}
     kept = [name for name in bare if bare[name].suffix.lower() in SUFFIXES.split()]
     if skipped := sorted(bare.keys() - kept):
         note = f"{folder}: skipped {listing(skipped, 3)}. Recordings end in {SUFFIXES}."
         warnings.warn(note, stacklevel=1)
-    if loose := {name: bare[name].stem for name in kept if len(name.parts) == 1}:
-        if len(loose) < len(kept):
-            raise QRBMError(f"{folder} has recordings in subfolders and beside them: {min(loose)}.")
-        return loose
-    classes = {path.name for path in folder.glob("*/") if not files.is_clutter(path.name)}
-    empty = classes - {name.parts[0] for name in kept}
-    if empty or not classes:
-        raise QRBMError(f"{folder / min(empty, default='')} holds no recordings ({SUFFIXES}).")
-    return {name: name.parts[0] for name in kept}
+    loose = [name for name in kept if len(name.parts) == 1]
+    if 0 < len(loose) < len(kept):
+        raise QRBMError(f"{folder} has recordings in subfolders and beside them: {loose[0]}.")
+    classes = {name: bare[name].stem if loose else name.parts[0] for name in kept}
+    subfolders = {path.name for path in folder.glob("*/") if not _is_clutter(path.name)}
+    if not loose and (empty := (subfolders or {""}) - set(classes.values())):
+        raise QRBMError(f"{folder / min(empty)} holds no recordings ({SUFFIXES}).")
+    return classes
+
+
+def _bare_name(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix.lower() in COMPRESSED else path
 
 
 def _read_file(path: Path, request: Request) -> Dataset:
-    with files.unpacked(path) as (suffix, stream, lines):
+    if path.exists() and not path.is_file():
+        raise QRBMError(f"{path} is not a regular file. Save the data to one first.")
+    outer, suffix = path.suffix.lower(), _bare_name(path).suffix.lower()
+    with explained(path, f"a {outer} file"), COMPRESSED.get(outer, open)(path, "rb") as stream:
+        size = stream.seek(MAX_FILE_BYTES + 1) if outer in COMPRESSED else path.stat().st_size
+        if size > MAX_FILE_BYTES:  # Seeking has measured the content without keeping it.
+            raise QRBMError(f"{path} holds more than the limit of {MAX_FILE_BYTES:,} bytes.")
+        stream.seek(0)
+        if suffix == ".zip":
+            archive = open_zip(stream, path, MAX_FILE_BYTES)
+            names = [n for n in archive.namelist() if not (n.endswith("/") or _is_clutter(n))]
+            if len(names) != 1:
+                raise QRBMError(f"{path} holds {len(names)} files, not one. Unpack it first.")
+            stream, suffix = archive.open(names[0]), Path(names[0]).suffix.lower()
         readers = {".npz": _read_npz, ".npy": _read_npy, ".mat": _read_mat, ".wav": _read_wav}
-        if suffix in readers:
-            dataset = readers[suffix](stream, path, request)
-        else:
-            dataset = examples(parse(lines, path, request), request)
+        dataset = readers.get(suffix, partial(_read_table, suffix))(stream, path, request)
     return cut(dataset, request) if request.window and request.cut and not dataset.cut else dataset
 
 
+def _read_table(suffix: str, stream: IO[bytes], path: Path, request: Request) -> Dataset:
+    """Any table is parsed as text, with each row on the line where the user sees it."""
+    text = io.TextIOWrapper(stream, encoding="utf-8-sig")
+    lines = {".xlsx": _sheet(stream, path), ".arff": _arff(text, path)}.get(suffix, text)
+    try:
+        return examples(parse(lines, path, request), request)
+    except UnicodeDecodeError:
+        raise QRBMError(f"{path} is not UTF-8 text. Save the table as 'CSV UTF-8'.") from None
+
+
+def _sheet(stream: IO[bytes], path: Path) -> Iterator[str]:
+    open_zip(stream, path, MAX_FILE_BYTES)
+    sheet, *others = pd.ExcelFile(stream, "openpyxl").book.worksheets
+    if others:
+        warnings.warn(f"{path}: only the first sheet, {sheet.title!r}, is read.", stacklevel=1)
+    sheet.reset_dimensions()  # Some programs write wrong ones.
+    width = 0
+    for row in sheet.values:
+        cells = ["" if c is None else " ".join(str(c).replace('"', '""').split()) for c in row]
+        width = max(width, len(cells))
+        yield "\t".join([cell and f'"{cell}"' for cell in cells] + [""] * (width - len(cells)))
+
+
+def _arff(text: Iterator[str], path: Path) -> Iterator[str]:
+    """ARFF is CSV with a line for each name. SciPy's reader takes no string and no accent."""
+    names = []
+    for line in text:
+        line = re.sub(r"(?<![^\s,])'((?:[^'\\]|\\.)*)'", r'"\1"', line.strip())
+        if line.startswith("{"):
+            raise QRBMError(f"{path} is sparse ARFF. Save it with every value written out.")
+        names += re.findall(r'(?i)^@attribute\s+("[^"]*"|[^\s{]+)', line)
+        yield ",".join(names) if line.lower() == "@data" else re.sub(r"^[@%].*", "", line)
+
+
 def _read_npz(stream: IO[bytes], path: Path, request: Request) -> Dataset:
-    found = read_arrays(path, max_bytes=files.MAX_FILE_BYTES)
+    found = read_arrays(path, max_bytes=MAX_FILE_BYTES)
     arrays = {name.lower(): array for name, array in found.items()}
-    kind = next((name for name in ("signals", "features") if name in arrays), None)
-    if kind is None:
+    rows, is_signals = arrays.get("signals", arrays.get("features")), "signals" in arrays
+    if rows is None:
         holds = "a model" if "qrbm_model" in found else listing(found) or "no arrays"
         raise QRBMError(f"{path} has no array 'signals' or 'features'. It holds {holds}.")
-    rows, labels = arrays[kind], arrays.get("labels", arrays.get("label"))
-    files.check_values(path, rows.size)
-    if kind == "signals" and rows.ndim == 1 and labels is None:
+    labels = arrays.get("labels", arrays.get("label"))
+    check_values(path, rows.size)
+    if is_signals and rows.ndim == 1 and labels is None:
         return _recording(rows, path, request)
-    names = arrays.get("recordings")
-    return Dataset(rows, labels, names, signals=kind == "signals", source=str(path))
+    return Dataset(rows, labels, arrays.get("recordings"), signals=is_signals, source=str(path))
 
 
 def _read_npy(stream: IO[bytes], path: Path, request: Request) -> Dataset:
     array = read_array(stream, path)
-    files.check_values(path, array.size)
+    check_values(path, array.size)
     if array.ndim == 1:
         return _recording(array, path, request)
     rows = Dataset(array, source=str(path)).rows
     if request.channel and len(rows) < rows.shape[1]:  # Samples run along the longer side.
         rows = rows.T
-    return examples(Table(path, pd.DataFrame(rows, index=range(1, len(rows) + 1))), request)
+    return examples(Table(path, pd.DataFrame(rows, range(1, len(rows) + 1)), names=[]), request)
 
 
 def _read_wav(stream: IO[bytes], path: Path, request: Request) -> Dataset:
     rate, samples = scipy.io.wavfile.read(stream)
     if request.rate not in (None, rate):
         raise QRBMError(f"{path} is sampled at {rate:,} Hz, not {request.rate:,}. Resample it.")
-    files.check_values(path, samples.size)
+    check_values(path, samples.size)
     channels = np.atleast_2d(samples.T)
     samples = channels[pick_channel([str(n + 1) for n in range(len(channels))], request, path)]
     if samples.dtype.kind != "f":  # Full scale is ±1 at any depth. Only 8 bits are unsigned.
@@ -171,12 +226,11 @@ def _read_mat(stream: IO[bytes], path: Path, request: Request) -> Dataset:
     }
     picked = list(channels)[pick_channel(list(channels), request, path)]
     part, name, (rows, columns), column = channels[picked]
-    files.check_values(path, rows * columns)
+    check_values(path, rows * columns)
     values = scipy.io.loadmat(part, variable_names=[name])[name]
     samples = values[:, column] if rows >= columns else values[column]
     return _recording(samples, path, request, channel=request.channel, picked=(picked,))
 
 
 def _recording(samples: Any, path: Path, request: Request, **known: Any) -> Dataset:
-    name = np.array([path.name])
-    return cut(Dataset(samples[None], None, name, signals=True, source=str(path), **known), request)
+    return cut(Dataset(samples[None], signals=True, source=str(path), **known), request)

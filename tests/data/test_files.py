@@ -9,7 +9,6 @@ import pytest
 from openpyxl import Workbook
 
 from qrbm_compile import QRBMError, read_data
-from qrbm_compile.data import files
 
 TABLE = pd.DataFrame({"rms": [1.5, 0.25], "peak g": [-2, 3], "label": ["ok", "tooth, usé"]})
 ARFF = """% It's made up.
@@ -82,11 +81,13 @@ def test_an_archive_holds_one_table_beside_its_notes(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["t.csv.gz", "t.csv.bz2", "t.csv.xz", "t.csv.zip", "t.xlsx"])
-@pytest.mark.parametrize(("limit", "size"), [("MAX_FILE_BYTES", 15_000), ("MAX_VALUES", 999)])
+@pytest.mark.parametrize(
+    ("limit", "size"), [("readers.MAX_FILE_BYTES", 15_000), ("table.MAX_VALUES", 999)]
+)
 def test_limits_hold_for_what_a_file_unpacks_to(tmp_path, monkeypatch, name, limit, size):
     path = write(tmp_path / name, pd.DataFrame({"x": [0.1234567890123] * 1000}))
     assert path.stat().st_size < 15_000
-    monkeypatch.setattr(files, limit, size)
+    monkeypatch.setattr(f"qrbm_compile.data.{limit}", size)
     with pytest.raises(QRBMError, match=f"limit (of|is) {size:,}"):
         read_data(path)
 

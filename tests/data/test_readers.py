@@ -5,7 +5,7 @@ import pytest
 from scipy.io import savemat, wavfile
 from scipy.sparse import csr_matrix
 
-from qrbm_compile.data import files
+from qrbm_compile.data import readers, table
 from qrbm_compile.data.readers import read_data, read_data_for
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir import Network, RotationLayer
@@ -131,9 +131,9 @@ def test_faults_of_a_folder(tmp_path, monkeypatch):
     (tmp_path / "worn").mkdir()
     refused("worn holds no recordings")
     record(tmp_path / "worn/1.csv", RAMP)
-    monkeypatch.setattr(files, "MAX_VALUES", 10)
+    monkeypatch.setattr(table, "MAX_VALUES", 10)
     refused("limit of 10 values")
-    monkeypatch.setattr(files, "MAX_FILE_BYTES", 10)
+    monkeypatch.setattr(readers, "MAX_FILE_BYTES", 10)
     refused("limit of 10 bytes")
     record(tmp_path / "loose.csv", RAMP)
     refused("beside them")
@@ -152,6 +152,7 @@ def test_a_channel_is_not_silently_ignored():
         (("rms", "peak"), "rms,peak,remarks\n0.1,0.2,\n"),
         (("rms", "peak"), "0.1,0.2\n"),
         (("100", "200"), "200,100\n0.2,0.1\n"),
+        (("100", "200"), "# 200 100\n0.2 0.1\n"),
         (None, "a,b\n0.1,0.2\n"),
     ],
 )
@@ -178,6 +179,13 @@ def test_new_data_is_cut_as_in_training(tmp_path):
     uncut = model_of(4, window=4)
     with pytest.raises(QRBMError, match=r"rows of 9 values.*windows of 4 samples"):
         read_data_for(uncut, "d.npz").inputs_for(uncut)
+
+
+def test_a_recording_alone_numbers_its_channels_as_it_did_in_the_folder(tmp_path):
+    (tmp_path / "ok.csv").write_text("class,x,y\n7,0.5,2.5\n7,1.5,3.5\n")
+    model = model_of(2, window=2, channel="2", cut=True)
+    assert read_data(tmp_path, window=2, channel=2).picked == ("x",)
+    assert read_data_for(model, "ok.csv").picked == ("x",)
 
 
 @pytest.mark.parametrize("first", ["", "Unnamed: 0.1", "sample_id", "time", "Time (s)", "label"])

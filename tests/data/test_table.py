@@ -41,6 +41,7 @@ def read(tmp_path):
         CLEAN.replace("\n", ",,\n,,,\n"),
         "Gearbox 7, 2024\nRig,3\n\n" + CLEAN,
         "Run 3, 2024\n" + CLEAN.replace(",", ";").replace(".", ","),
+        "Category,bearing\n" + CLEAN.replace("label", "Kind"),
         CLEAN.replace("label", " Label"),
         CLEAN.replace("label", "labels"),
         CLEAN.replace("label", "Class"),
@@ -153,6 +154,7 @@ def test_other_encodings_get_advice(read, encoding):
         ("time,x,y\ns,g,g\n0,0.5,1\n1,-0.25,1\n", "x"),
         ("time,x\ns,g\n0,0.5\n1,-0.25\n", 1),
         ("time,x,unused\n0,0.5,\n1,-0.25,\n", 1),
+        ("Category,bearing\ntime,x\n0,0.5\n1,-0.25\n", 1),
         ("0,5\n-0,25\n", None),
         ("9,5 0,5\n9,5 -0,25\n", 2),
         ("0,1\n0.5,9.5\n-0.25,9.5\n", "0"),
@@ -174,6 +176,7 @@ def test_a_lone_sensor_beside_a_clock_needs_no_channel(read):
 def test_numbered_columns_are_a_header_but_a_row_of_bits_is_not(read):
     assert read("0,1,2\n0.5,0.5,0.5\n").rows.shape == (1, 3)
     assert read("0,1,2\n1,1,0\n0,0,1\n").rows.tolist() == [[1, 1, 0], [0, 0, 1]]
+    assert read("0,1,2\ng,g,g\n1,1,0\n0,0,1\n").rows.tolist() == [[1, 1, 0], [0, 0, 1]]
     assert read("a,b\n0,1\n1,1\n0,0\n").rows.shape == (3, 2)
     assert read("a,b,c,d\n0,1,2,3\n4,5,6,7\n").rows.shape == (2, 4)
     assert read("10,20,label\n1,2,1.0\n3,4,0\n").labels.tolist() == ["1", "0"]
@@ -236,9 +239,43 @@ def test_a_gap_in_a_recording_is_refused(read):
 
 
 def test_a_long_table_keeps_its_values_and_its_line_numbers(read):
-    rows = np.random.default_rng(0).normal(size=(1500, 300)).round(6)
+    rows = np.random.default_rng(0).normal(size=(2500, 120)).round(6)
     lines = [";".join(map(str, row)).replace(".", ",") + ';"a\nb"' for row in rows.tolist()]
-    lines[1400] = "-;" + lines[1400].partition(";")[2]
+    lines[2400] = "-;" + lines[2400].partition(";")[2]
     dataset = read("\n".join(lines))
-    assert np.array_equal(dataset.rows, np.delete(rows, 1400, axis=0))
-    assert dataset.gaps == (2801,)
+    assert np.array_equal(dataset.rows, np.delete(rows, 2400, axis=0))
+    assert dataset.gaps == (4801,)
+
+
+def test_a_separator_in_a_quoted_cell_does_not_make_other_rows_look_short(read):
+    dataset = read('x,label,remarks\n1.5,ok,"a, b"\n2.5,worn,\n3.5,ok,"c, d"\n')
+    assert dataset.rows.tolist() == [[1.5], [2.5], [3.5]]
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_an_index_shows_that_a_row_of_numbers_is_a_header(read, first):
+    lines = [f"{first + n},{n}.5,{n}.25\n" for n in range(3)]
+    dataset = read(",400,410\n" + "".join(lines))
+    assert (dataset.columns, dataset.rows[0].tolist()) == (("400", "410"), [0.5, 0.25])
+
+
+def test_a_commented_header_may_name_columns_by_numbers(read):
+    dataset = read("# 2000 Hz\n# 400 410 label\n0.5 0.25 1\n1.5 1.25 0\n")
+    assert (dataset.columns, dataset.labels.tolist()) == (("400", "410"), ["1", "0"])
+
+
+@settings(max_examples=20)
+@given(
+    separator=st.sampled_from(", "),
+    line=st.integers(2045, 2053),
+    cells=st.sampled_from([199, 201, 203]),
+    above=st.sampled_from(["", "\n"]),
+)
+def test_a_ragged_row_is_found_where_two_blocks_meet(
+    tmp_path_factory, separator, line, cells, above
+):
+    lines = [separator.join("7" * 200)] * 2060
+    lines[line - 1] = above + separator.join("7" * cells)
+    (path := tmp_path_factory.getbasetemp() / "ragged.csv").write_text("\n".join(lines))
+    with pytest.raises(QRBMError, match=f"line {line + len(above)}: the row has {cells} cells"):
+        read_data(path)
