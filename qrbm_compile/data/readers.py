@@ -200,7 +200,7 @@ def _read_npy(stream: IO[bytes], path: Path, request: Request) -> Dataset:
 
 
 def _read_wav(stream: IO[bytes], path: Path, request: Request) -> Dataset:
-    rate, samples = scipy.io.wavfile.read(stream)
+    rate, samples = scipy.io.wavfile.read(io.BytesIO(stream.read()))  # Else it skips unpacking.
     if request.rate not in (None, rate):
         raise QRBMError(f"{path} is sampled at {rate:,} Hz, not {request.rate:,}. Resample it.")
     check_values(path, samples.size)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from openpyxl import Workbook
+from scipy.io import savemat, wavfile
 
 from qrbm_compile import QRBMError, read_data
 
@@ -104,3 +105,27 @@ def test_a_file_of_another_kind_is_refused(tmp_path, suffix):
     (tmp_path / f"t.{suffix}").write_text("1.5,2.5\n" * 9)
     with pytest.raises(QRBMError, match=f"t.{suffix} is damaged or is not a .{suffix} file"):
         read_data(tmp_path / f"t.{suffix}")
+
+
+@pytest.mark.parametrize(("suffix", "module"), [("gz", gzip), ("bz2", bz2), ("xz", lzma)])
+@pytest.mark.parametrize("name", ["r.wav", "r.npy", "r.mat"])
+def test_a_compressed_recording_has_the_same_samples(tmp_path, name, suffix, module):
+    samples = np.random.default_rng(0).normal(size=64)
+    wavfile.write(tmp_path / "r.wav", 8000, samples)
+    np.save(tmp_path / "r.npy", samples)
+    savemat(tmp_path / "r.mat", {"acc": samples})
+    (path := tmp_path / f"{name}.{suffix}").write_bytes(
+        module.compress((tmp_path / name).read_bytes())
+    )
+    assert np.array_equal(read_data(path, window=8).rows.ravel(), samples)
+
+
+@pytest.mark.parametrize("name", ["r.wav", "r.npy", "r.mat", "r.npz"])
+def test_the_limit_on_values_holds_for_arrays(tmp_path, monkeypatch, name):
+    wavfile.write(tmp_path / "r.wav", 8000, np.zeros(64))
+    np.save(tmp_path / "r.npy", np.zeros(64))
+    savemat(tmp_path / "r.mat", {"acc": np.zeros(64)}, do_compression=True)
+    np.savez_compressed(tmp_path / "r.npz", signals=np.zeros(64))
+    monkeypatch.setattr("qrbm_compile.data.table.MAX_VALUES", 63)
+    with pytest.raises(QRBMError, match="limit of 63 values"):
+        read_data(tmp_path / name, window=8)
