@@ -52,11 +52,11 @@ def _named(table: Table, request: Request) -> tuple[int | None, set[int]]:
     """The label's column and the ignored ones, as the user names them or a model remembers."""
     label, ignore, width = request.label, request.ignore, len(table.titles)
     places: dict[Any, int] = {number: c for c in table.titles for number in (c, str(c))}
-    if request.remembered:  # Its numbers hold for the same layout, with or without the label.
-        spare = width - request.width
-        if isinstance(label, int) and spare == len(ignore):  # Without, later columns move up.
+    if request.remembered:  # Column numbers apply only to the layout of the training data.
+        extra = width - request.width
+        if isinstance(label, int) and extra == len(ignore):  # No label: renumber the rest.
             ignore, label = tuple(int(n) - 1 if int(n) > label else n for n in ignore), None
-        same_layout = spare == len(ignore) + bool(label) or (request.window and spare)
+        same_layout = extra == len(ignore) + bool(label) or (request.window and extra)
         if table.names or request.columns or not same_layout:
             places.clear()
     places |= {name.casefold(): column for column, name in table.names.items()}
@@ -89,11 +89,11 @@ def _find_label(table: Table, free: dict[int, str], request: Request) -> int | N
 
 def _counts_rows(column: pd.Series) -> bool:
     """Whether this is a counter. That of a long table may be shuffled, and skip a few rows."""
-    cells = column.dropna().to_numpy()
-    if cells.dtype.kind not in "if" or not len(cells) or np.ptp(cells) < len(cells) - 1:
+    cells = np.asarray(pd.to_numeric(column.to_numpy(), errors="coerce"), dtype=float)
+    if np.ptp(cells) < len(cells) - 1:
         return False
     steps = np.diff(np.sort(cells) if len(cells) > 20 else cells)
-    return bool((steps > 0).all() and (steps == 1).sum() >= max(5, len(cells) / 2))
+    return bool(not (steps <= 0).any() and (steps == 1).sum() >= max(5, len(cells) / 2))
 
 
 def _dataset(
@@ -110,7 +110,7 @@ def _dataset(
     needed = {} if request.width else texts  # A row without a label can still be run.
     gaps = np.column_stack([np.isnan(rows), *(cells == NO_LABEL for cells in needed.values())])
     whole = ~gaps.any(axis=1)
-    if is_recording or request.width or not whole.any():  # Samples or predictions would shift.
+    if is_recording or request.width or not whole.any():  # Dropping a row would shift others.
         table.refuse(gaps, [*values, *needed], "the value is missing")
     if lines := table.cells.index[~whole].tolist():
         note = f"{table.path}: left out {counted(len(lines), 'row')} with a missing value"

@@ -18,7 +18,7 @@ NUMBER_GAPS = GAPS | {"-", "na", "NAN", "null", "NULL", "None"}  # These may als
 _SAMPLE = slice(-25, None)  # The last lines of the head, which lie below any preamble.
 _NUMBER = r"(?i)[-+]?((\d++\.?|\d*+[.,]\d++)(e[-+]?\d+)?|inf(inity)?)"
 is_number = re.compile(_NUMBER).fullmatch
-_is_value = re.compile(f"{_NUMBER}|true|false").fullmatch
+_is_value = re.compile(rf"{_NUMBER}|[−(]?\d+[.,．]\d+[-)]?|true|false").fullmatch  # Any spelling.
 _is_unit = re.compile(
     r"(?i)|-+|[(\[].*[)\]]|%|°.?|units?:?|class|text|([kcmµun]?([sgvanmw]|pa|hz|nm)"
     r"|k|sec|seconds?|volts?|counts?|rpm|db|deg|rad|bar|psi|in|ips)([/^²*·].*|2)?"
@@ -26,7 +26,7 @@ _is_unit = re.compile(
 
 
 class Layout:
-    """A row's shape says which of its cells are values. Data has the commonest shape."""
+    """Finds the data by its shape: which cells of a row are values. The commonest shape wins."""
 
     def __init__(self, head: list[str], request: Request) -> None:
         lines = [line for line in head if line.strip(BLANK)]
@@ -57,9 +57,9 @@ class Layout:
         self.texts = [n for n, (value, name) in columns if not value or tags & {name, str(n + 1)}]
 
     def count_cells(self, line: str) -> int:
-        """Empty cells at the end of a line count only if it has all the usual separators."""
+        """A line's cells. Empty ones at its end count only if no separator is missing."""
         written = line.count(self.separator) + 1 if self.separator else 0
-        if self.padded_width <= written == self.width:
+        if self.padded_width <= written == self.width:  # The usual case, which needs no split.
             return written
         cells = len(_split(line, self.separator))
         return max(cells, self.width) if written >= max(self.padded_width, self.width) else cells
@@ -77,11 +77,11 @@ class Layout:
                 return rows[index], index + 1
         while first and _is_faulty_data(rows[first - 1], usual):
             first -= 1  # So that a fault in the first rows is reported, not taken for a title.
-        higher, above = [[], [], *rows][first : first + 2]
+        two_above, above = [[], [], *rows][first : first + 2]
         unlike_names = len({*above}) < width or any(map(is_number, above))
-        are_units = len(higher) >= width and all(map(_is_unit, above))
-        if are_units or (unlike_names and len(higher) == len(above) == width):
-            return higher, first - 1
+        are_units = len(two_above) >= width and all(map(_is_unit, above))
+        if are_units or (unlike_names and len(two_above) == len(above) == width):
+            return two_above, first - 1
         fits = width <= len(above) - (above[:1] == ["#"]) <= self.padded_width
         return above if fits else [], first
 
@@ -89,8 +89,9 @@ class Layout:
 def _split(line: str, separator: str) -> list[str]:
     """The cells of one line, without quotes and padding."""
     line = line.rstrip(PADDING) if separator else " ".join(line.rstrip(PADDING).split())
-    reader = csv.reader([line], delimiter=separator or " ", skipinitialspace=True)
-    cells = next(reader) if '"' in line else line.split(separator or " ")
+    cells = line.split(separator or " ")
+    if '"' in line:
+        (cells,) = csv.reader([line], delimiter=separator or " ", skipinitialspace=True)
     return [cell.strip() for cell in cells]
 
 
@@ -155,11 +156,11 @@ def _is_numbered(rows: list[list[str]], index: int, request: Request) -> bool:
     above_bits = {cell for cells in below for cell in cells if is_number(cell)} <= {"0", "1"}
     if above_integers and (width == 2 or (width == 3 and not above_bits)):
         raise QRBMError(f"{', '.join(top)} may be a header or data. Name the columns in words.")
-    return width > 1 or not above_integers  # Taken for a sample, a lone 0 does no harm.
+    return width > 1 or not above_integers  # A lone 0 above integers is kept as a sample.
 
 
 def _is_faulty_data(cells: list[str], usual: list[str]) -> bool:
     """Whether most cells where values belong hold a value, a gap or an error such as #DIV/0!."""
     filled = [cell for cell, like in zip(cells, usual, strict=False) if cell and _is_value(like)]
     words = [c for c in filled if not (_is_value(c) or c in NUMBER_GAPS or c.endswith("!"))]
-    return 2 * len(words) < len(filled) + (len(cells) == len(usual))  # Full width breaks a tie.
+    return 2 * len(words) < len(filled) + (len(cells) == len(usual))  # A full row wins a tie.

@@ -21,9 +21,8 @@ from qrbm_compile.data.dataset import Dataset
 from qrbm_compile.data.recordings import DEFAULT_WINDOW, MAX_CHANNELS, Request, cut, pick_channel
 from qrbm_compile.data.table import Table, check_values, parse
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.ir.arrays import check_count
 from qrbm_compile.model import Model
-from qrbm_compile.model.recipe import MAX_WINDOW, Column
+from qrbm_compile.model.recipe import Column
 from qrbm_compile.support.archive import explained, open_zip, read_array, read_arrays
 from qrbm_compile.support.files import PathLike
 from qrbm_compile.support.words import listing
@@ -32,8 +31,8 @@ MAX_FILE_BYTES = 2**31
 SUFFIXES = ".csv .tsv .txt .dat .data .asc .xlsx .arff .mat .wav .npy .zip"
 COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
-# Hidden files and notes, in a folder or an archive.
-_is_clutter = re.compile(r"(?i)(^|/)(\.|__|(readme|licen[sc]e|notes)(\.\w+)?$)").search
+# Hidden files, Excel's lock files and notes, in a folder or an archive.
+_is_clutter = re.compile(r"(?i)(^|/)(\.|__|~\$|(readme|licen[sc]e|notes)(\.\w+)?$)").search
 
 
 def read_data(
@@ -54,8 +53,6 @@ def read_data(
         signals: Whether the values are known to be samples, so that a narrow table is a recording.
         label, ignore: The column of classes and those to leave out, by name or by number from 1.
     """
-    if window is not None:
-        check_count(window, "window", least=2, most=MAX_WINDOW)
     request = Request(window=window, cut=True, signals=signals)
     return _read(Path(path), request, channel, label, ignore)
 
@@ -126,7 +123,7 @@ def _read_file(path: Path, request: Request) -> Dataset:
     outer, suffix = path.suffix.lower(), _bare_name(path).suffix.lower()
     with explained(path, f"a {outer} file"), COMPRESSED.get(outer, open)(path, "rb") as stream:
         size = stream.seek(MAX_FILE_BYTES + 1) if outer in COMPRESSED else path.stat().st_size
-        if size > MAX_FILE_BYTES:  # Seeking has measured the content without keeping it.
+        if size > MAX_FILE_BYTES:  # The seek stops where the unpacked data ends.
             raise QRBMError(f"{path} holds more than the limit of {MAX_FILE_BYTES:,} bytes.")
         stream.seek(0)
         if suffix == ".zip":
@@ -142,12 +139,10 @@ def _read_file(path: Path, request: Request) -> Dataset:
 
 def _read_table(suffix: str, stream: IO[bytes], path: Path, request: Request) -> Dataset:
     """Any table is parsed as text, with each row on the line where the user sees it."""
-    text = io.TextIOWrapper(stream, encoding="utf-8-sig")
-    lines = {".xlsx": _sheet(stream, path), ".arff": _arff(text, path)}.get(suffix, text)
-    try:
+    kind = "a .xlsx file" if suffix == ".xlsx" else "a table saved as 'CSV UTF-8'"
+    with explained(path, kind), io.TextIOWrapper(stream, encoding="utf-8-sig") as text:
+        lines = {".xlsx": _sheet(stream, path), ".arff": _arff(text, path)}.get(suffix, text)
         return examples(parse(lines, path, request), request)
-    except UnicodeDecodeError:
-        raise QRBMError(f"{path} is not UTF-8 text. Save the table as 'CSV UTF-8'.") from None
 
 
 def _sheet(stream: IO[bytes], path: Path) -> Iterator[str]:
@@ -164,14 +159,14 @@ def _sheet(stream: IO[bytes], path: Path) -> Iterator[str]:
 
 
 def _arff(text: Iterator[str], path: Path) -> Iterator[str]:
-    """ARFF is CSV with a line for each name. SciPy's reader takes no string and no accent."""
+    """As CSV, with the attributes as its header. SciPy's reader refuses strings and accents."""
     names = []
     for line in text:
         line = re.sub(r"(?<![^\s,])'((?:[^'\\]|\\.)*)'", r'"\1"', line.strip())
         if line.startswith("{"):
             raise QRBMError(f"{path} is sparse ARFF. Save it with every value written out.")
         names += re.findall(r'(?i)^@attribute\s+("[^"]*"|[^\s{]+)', line)
-        yield ",".join(names) if line.lower() == "@data" else re.sub(r"^[@%].*", "", line)
+        yield ",".join(names) if line.lower() == "@data" else re.sub(r'^[@%].*| %[^"]*$', "", line)
 
 
 def _read_npz(stream: IO[bytes], path: Path, request: Request) -> Dataset:
@@ -219,7 +214,7 @@ def _read_mat(stream: IO[bytes], path: Path, request: Request) -> Dataset:
     channels = {
         name if min(shape) == 1 else f"{name}:{column + 1}": (part, name, shape, column)
         for title, part in parts
-        if title not in ("None", "")  # An object, or the objects' contents.
+        if title not in ("None", "")  # SciPy's names for an object and for its hidden data.
         for name, shape, kind in scipy.io.whosmat(part)
         if (kind in ("double", "single") or "int" in kind) and len(shape) == 2 and max(shape) > 1
         for column in range(min(*shape, MAX_CHANNELS))

@@ -117,7 +117,7 @@ def _parse_block(block: list[str], first: int, found: Layout, path: Path) -> pd.
     incomplete = np.flatnonzero(frame[found.width - 1].isna()).tolist()
     blank = []
     for row in range(len(block)) if len(frame) < len(block) else [0, *incomplete]:
-        if not block[row].strip(BLANK):
+        if not block[row].strip(BLANK if found.width > 1 else PADDING):  # A lone "" is a gap.
             blank.append(first + row)
         elif (cells := found.count_cells(block[row])) != found.width:
             fault = f"the row has {counted(cells, 'cell')}, not {found.width}"
@@ -131,7 +131,7 @@ def _joined(lines: Iterator[str], path: Path) -> Iterator[str]:
         if '"' in line and line.count('"') % 2 and re.search(r'(^|[\s,;|])"([^"]|"")*+$', line):
             parts = [line]
             while len(parts) == 1 or parts[-1].count('"') % 2 == 0:  # An odd quote ends the row.
-                parts.append(next(numbered, (0, '"never closed'))[1])
+                parts.append(next(numbered, (0, '"end of file'))[1])
             if not re.match(r'([^"]|"")*+"([\s,;|]|$)', parts[-1]):
                 raise QRBMError(f"{path}, line {number}: a quote is not closed.")
             yield from ["".join(parts).replace("\n", " ")] + [""] * (len(parts) - 1)

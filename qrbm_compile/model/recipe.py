@@ -45,7 +45,8 @@ class Recipe:
         if self.features not in get_args(Features):
             raise QRBMError(f"features must be bands, spectrum or none, not {self.features!r}.")
         if self.features != "none" or self.window is not None:
-            vars(self)["window"] = check_count(self.window, "window", most=MAX_WINDOW)
+            least = 2 if self.cut else 1
+            vars(self)["window"] = check_count(self.window, "window", least=least, most=MAX_WINDOW)
         if self.features == "bands":
             vars(self)["bands"] = check_count(self.bands, "bands", most=MAX_WINDOW)
         elif self.bands is not None:

@@ -19,7 +19,7 @@ ARFF = """% It's made up.
 @attribute class{ok,'tooth, usé'}
 
 @DATA
-1.5,-2,ok
+1.5,-2,ok % Checked twice.
 % A comment.
 ?,1,ok
 0.25, 3, 'tooth, usé'
@@ -66,6 +66,7 @@ def test_a_folder_may_mix_formats(tmp_path):
     for name in ["a.csv.gz", "b.zip", "c.xlsx"]:
         write(tmp_path / name, samples)
     np.save(tmp_path / "d.npy", samples.x)
+    (tmp_path / "~$c.xlsx").write_text("Excel's lock")
     dataset = read_data(tmp_path, window=2)
     assert (dataset.rows.tolist(), dataset.labels.tolist()) == ([[0.5, 1.5]] * 4, [*"abcd"])
 

@@ -128,6 +128,7 @@ def test_faults_of_a_folder(tmp_path, monkeypatch):
     record(tmp_path / "ok/1.csv", RAMP)
     refused(r"1\.csv.*: a recording of 9 samples is shorter than a window of 2048", window=None)
     refused("window must be", window=0)
+    refused("window must be .* 2", window=1)
     (tmp_path / "worn").mkdir()
     refused("worn holds no recordings")
     record(tmp_path / "worn/1.csv", RAMP)

@@ -118,6 +118,8 @@ def test_what_the_csv_module_writes_comes_back(
         (CLEAN, "a,b\n#DIV/0!,#DIV/0!\n4,5\n7,8\n", "line 2, column 'a'"),
         (CLEAN, "a,b\n#DIV/0!,#REF!\n4,5\n7,8\n", "line 2, column 'a'"),
         (CLEAN, "a,b\nERR,ERR\n4,5\n7,8\n", "line 2, column 'a'"),
+        (CLEAN, "a\n−0.5\n1.5\n2.5\n", "line 2, column 'a'"),
+        (CLEAN, "０．５\n1.5\n2.5\n", "line 1, column 1"),
         (CLEAN, "0,1\n1,1\n0,0\n", "header or data"),
         (CLEAN, "0,1,2\n5,1,3\n0,0,2\n", "header or data"),
         ("0.25,3e-2,worn", "0.25", "line 3: the row has 1 cell"),
@@ -236,6 +238,8 @@ def test_a_gap_in_the_first_row_is_no_header(read):
 def test_a_gap_in_a_recording_is_refused(read):
     with pytest.raises(QRBMError, match="line 3, column 'y': the value is missing"):
         read("x,y\n1.5,2.5\n1.5,\n1.5,2.5\n", window=2, channel="y")
+    with pytest.raises(QRBMError, match="line 3, column 'y': the value is missing"):
+        read('y\n1.5\n""\n2.5\n', window=2)  # So pandas writes a gap in a single column.
 
 
 def test_a_long_table_keeps_its_values_and_its_line_numbers(read):
