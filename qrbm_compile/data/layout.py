@@ -42,7 +42,8 @@ class Layout:
         self.padded_width = len(usual) + (padding.count(self.separator) if self.separator else 0)
 
         header, start = self._header(rows, first, request)
-        if header and start < len(rows) and all(map(_is_unit, rows[start])):
+        second = rows[start] if header and start < len(rows) else []
+        if all(map(_is_unit, second)) and not GAPS.issuperset(second):  # "NA" is no nanoampere.
             start += 1
         if start == len(rows):
             raise QRBMError("it has no rows of numbers.")
@@ -147,7 +148,7 @@ def _is_numbered(rows: list[list[str]], index: int, request: Request) -> bool:
     numbers, is_top = [*map(str, range(width))], not index or len(rows[index - 1]) != width
     if not top[0]:  # pandas leaves its index without a name.
         has_index = "".join(cells[0] for cells in below[:3]) in ("012", "123")
-        return top[1:] == numbers[:-1] or (is_top and has_index)
+        return top[1:] == numbers[:-1] or (is_top and has_index and any(map(is_number, top)))
     inputs = set(request.columns or ())
     is_expected = inputs <= {*top} and not inputs <= {"0", "1"}
     if not is_top or is_expected or top != numbers:

@@ -55,6 +55,7 @@ def read(tmp_path):
         CLEAN.replace("label", "label\n[lbf],-,-"),
         CLEAN.replace("1.5", '"1,5"').replace("0.25", '"0,25"').replace("8.125", '"8,125"'),
         ",rms,peak,label\n0,1.5,-2,ok\n1,0.25,3e-2,worn\n2,7,8.125,ok\n",
+        "Id,rms,peak,Kind\n,-,-,\n1,1.5,-2,ok\n2,0.25,3e-2,worn\n3,7,8.125,ok\n",
         "label,ID,rms,peak\nok,齿1,1.5,-2\nworn,b,0.25,3e-2\nok,c,7,8.125\n",
     ],
 )
@@ -233,6 +234,11 @@ def test_training_leaves_out_a_row_with_a_gap_and_names_its_line(read, cell, gap
 
 def test_a_gap_in_the_first_row_is_no_header(read):
     assert read("1,,3\n4,5,6\n7,8,9\n").gaps == read(",,x\n4,5,x\n7,8,y\n").gaps == (1,)
+
+
+@pytest.mark.parametrize("gap", ["NA", "n/a"])
+def test_a_first_row_of_gaps_is_no_row_of_units(read, gap):
+    assert read(f"a,b\n{gap},{gap}\n4.5,5\n7.5,8\n").gaps == (2,)
 
 
 def test_a_gap_in_a_recording_is_refused(read):
