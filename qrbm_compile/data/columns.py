@@ -89,8 +89,8 @@ def _find_label(table: Table, free: dict[int, str], request: Request) -> int | N
 
 def _counts_rows(column: pd.Series) -> bool:
     """Whether this is a counter. That of a long table may be shuffled, and skip a few rows."""
-    cells = np.asarray(pd.to_numeric(column.to_numpy(), errors="coerce"), dtype=float)
-    if np.ptp(cells) < len(cells) - 1:
+    cells = column.to_numpy()
+    if cells.dtype.kind not in "if" or np.isnan(cells[0]) or np.ptp(cells) < len(cells) - 1:
         return False
     steps = np.diff(np.sort(cells) if len(cells) > 20 else cells)
     return bool(not (steps <= 0).any() and (steps == 1).sum() >= max(5, len(cells) / 2))

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from itertools import zip_longest
 
-from qrbm_compile.data.recordings import Request
+from qrbm_compile.data.recordings import Request, is_bookkeeping
 from qrbm_compile.errors import QRBMError
 
 LABELS = {"label", "labels"}
@@ -26,15 +26,15 @@ _is_unit = re.compile(
 
 
 class Layout:
-    """Finds the data by its shape: which cells of a row are values. The commonest shape wins."""
+    """Data has the commonest shape, in which a cell is text (0), a number (1) or a flag (2)."""
 
     def __init__(self, head: list[str], request: Request) -> None:
         lines = [line for line in head if line.strip(BLANK)]
         self.separator = _separator(lines, request)  # An empty one stands for white space.
         rows = [_split(line, self.separator) for line in lines]
-        shapes = [tuple(bool(_is_value(cell)) for cell in cells) for cells in rows]
+        shapes = [tuple(1 if is_number(c) else 2 if _is_value(c) else 0 for c in r) for r in rows]
         votes = Counter(shapes[_SAMPLE])
-        usual = max(votes, key=lambda shape: votes[shape] * sum(shape), default=())
+        usual = max(votes, key=lambda shape: votes[shape] * sum(map(bool, shape)), default=())
         if not any(usual):
             raise QRBMError("it starts with no rows of numbers.")
         first = shapes.index(usual)
@@ -70,12 +70,12 @@ class Layout:
         usual, width = rows[first], len(rows[first])
         given = {str(column).casefold() for column in (request.label, *request.ignore) if column}
         below = {cell.casefold() for cells in rows[first + 1 :] for cell in cells}
-        for index in range(first, -1, -1):
-            names = {cell.lstrip("#% ").casefold() for cell in rows[index] if not is_number(cell)}
-            known = LABELS | given | (CLASS_NAMES if index >= first - 1 else set())
-            is_header = (names & known) - below or _is_numbered(rows, index, request)
-            if is_header and 2 * len(rows[index]) > width:
-                return rows[index], index + 1
+        for index, cells in reversed(list(enumerate(rows[: first + 1]))):
+            names = {cell.lstrip("#% ").casefold() for cell in cells if not is_number(cell)} - below
+            is_setting = len(cells) == 2 and index < first - 1  # Such as "Class,A" in a preamble.
+            is_known = names & (LABELS | given) or (names & CLASS_NAMES and not is_setting)
+            if (is_known or _is_numbered(rows, index, request)) and 2 * len(cells) > width:
+                return cells, index + 1
         while first and _is_faulty_data(rows[first - 1], usual):
             first -= 1  # So that a fault in the first rows is reported, not taken for a title.
         two_above, above = [[], [], *rows][first : first + 2]
@@ -146,9 +146,9 @@ def _is_numbered(rows: list[list[str]], index: int, request: Request) -> bool:
     """Whether this row is a header of numbers: the model's names, or those that pandas writes."""
     top, below, width = rows[index], rows[index + 1 :], len(rows[index])
     numbers, is_top = [*map(str, range(width))], not index or len(rows[index - 1]) != width
-    if not top[0]:  # pandas leaves its index without a name.
+    if not top[0] or (is_bookkeeping(top[0]) and is_number(rows[-1][0])):  # After an index.
         has_index = "".join(cells[0] for cells in below[:3]) in ("012", "123")
-        return top[1:] == numbers[:-1] or (is_top and has_index and any(map(is_number, top)))
+        return any(map(is_number, top)) and (top[1:] == numbers[:-1] or (is_top and has_index))
     inputs = set(request.columns or ())
     is_expected = inputs <= {*top} and not inputs <= {"0", "1"}
     if not is_top or is_expected or top != numbers:
@@ -161,7 +161,8 @@ def _is_numbered(rows: list[list[str]], index: int, request: Request) -> bool:
 
 
 def _is_faulty_data(cells: list[str], usual: list[str]) -> bool:
-    """Whether most cells where values belong hold a value, a gap or an error such as #DIV/0!."""
-    filled = [cell for cell, like in zip(cells, usual, strict=False) if cell and _is_value(like)]
-    words = [c for c in filled if not (_is_value(c) or c in NUMBER_GAPS or c.endswith("!"))]
+    """Whether most cells where values belong hold one alike, a gap or an error like #DIV/0!."""
+    filled = [(c, like) for c, like in zip(cells, usual, strict=False) if c and _is_value(like)]
+    unlike = [c for c, like in filled if not _is_value(c) or c.isalpha() != like.isalpha()]
+    words = [cell for cell in unlike if cell not in NUMBER_GAPS and not cell.endswith("!")]
     return 2 * len(words) < len(filled) + (len(cells) == len(usual))  # A full row wins a tie.

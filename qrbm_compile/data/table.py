@@ -35,7 +35,7 @@ class Table:
         self.text = {c for c in not_numbers if c not in self.flags and _is_text(cells[c])}
 
     def numbers(self, columns: list[int]) -> Floats:
-        cells = self.cells[columns]
+        cells = self.cells.reindex(columns=columns)
         for column in cells.select_dtypes(exclude="number"):
             cells[column] = cells[column].map(self._number)
         values = np.asarray(cells, dtype=np.float64)

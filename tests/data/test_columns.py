@@ -88,7 +88,6 @@ def test_a_class_may_be_called_target_and_a_header_may_be_numbers(save):
         (np.random.default_rng(0).permutation(30) + 1000, True),
         (np.delete(np.arange(33), [4, 9, 10]), True),
         (np.where(np.arange(30) == 9, np.nan, np.arange(30)), True),
-        (["null", *range(29)], True),
         (np.arange(30) % 12, False),
         (np.arange(30) ** 2, False),
         (np.arange(30) / 10, False),

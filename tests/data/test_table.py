@@ -121,6 +121,7 @@ def test_what_the_csv_module_writes_comes_back(
         (CLEAN, "a,b\nERR,ERR\n4,5\n7,8\n", "line 2, column 'a'"),
         (CLEAN, "a\n−0.5\n1.5\n2.5\n", "line 2, column 'a'"),
         (CLEAN, "０．５\n1.5\n2.5\n", "line 1, column 1"),
+        (CLEAN, "UDI,400\n" + "".join(f"{n},0.5\n" for n in range(9)), "line 1, column 1"),
         (CLEAN, "0,1\n1,1\n0,0\n", "header or data"),
         (CLEAN, "0,1,2\n5,1,3\n0,0,2\n", "header or data"),
         ("0.25,3e-2,worn", "0.25", "line 3: the row has 1 cell"),
@@ -158,6 +159,7 @@ def test_other_encodings_get_advice(read, encoding):
         ("time,x\ns,g\n0,0.5\n1,-0.25\n", 1),
         ("time,x,unused\n0,0.5,\n1,-0.25,\n", 1),
         ("Category,bearing\ntime,x\n0,0.5\n1,-0.25\n", 1),
+        ("Enabled,True\n9.5,0.5\n9.5,-0.25\n", 2),
         ("0,5\n-0,25\n", None),
         ("9,5 0,5\n9,5 -0,25\n", 2),
         ("0,1\n0.5,9.5\n-0.25,9.5\n", "0"),
@@ -180,6 +182,7 @@ def test_numbered_columns_are_a_header_but_a_row_of_bits_is_not(read):
     assert read("0,1,2\n0.5,0.5,0.5\n").rows.shape == (1, 3)
     assert read("0,1,2\n1,1,0\n0,0,1\n").rows.tolist() == [[1, 1, 0], [0, 0, 1]]
     assert read("0,1,2\ng,g,g\n1,1,0\n0,0,1\n").rows.tolist() == [[1, 1, 0], [0, 0, 1]]
+    assert read("no,0,1\nyes,1,1\nno,0,0\n").rows.shape == (3, 2)
     assert read("a,b\n0,1\n1,1\n0,0\n").rows.shape == (3, 2)
     assert read("a,b,c,d\n0,1,2,3\n4,5,6,7\n").rows.shape == (2, 4)
     assert read("10,20,label\n1,2,1.0\n3,4,0\n").labels.tolist() == ["1", "0"]
@@ -262,11 +265,15 @@ def test_a_separator_in_a_quoted_cell_does_not_make_other_rows_look_short(read):
     assert dataset.rows.tolist() == [[1.5], [2.5], [3.5]]
 
 
-@pytest.mark.parametrize("first", [0, 1])
-def test_an_index_shows_that_a_row_of_numbers_is_a_header(read, first):
+@pytest.mark.parametrize(("index", "first"), [("", 0), ("", 1), ("id", 0)])
+def test_an_index_shows_that_a_row_of_numbers_is_a_header(read, index, first):
     lines = [f"{first + n},{n}.5,{n}.25\n" for n in range(3)]
-    dataset = read(",400,410\n" + "".join(lines))
+    dataset = read(index + ",400,410\n" + "".join(lines))
     assert (dataset.columns, dataset.rows[0].tolist()) == (("400", "410"), [0.5, 0.25])
+
+
+def test_a_title_with_a_flag_is_no_row_of_data(read):
+    assert read("Filter,True\nlabel,x\nok,1.5\nworn,2.5\n").rows.tolist() == [[1.5], [2.5]]
 
 
 def test_a_commented_header_may_name_columns_by_numbers(read):
