@@ -74,7 +74,7 @@ class Layout:
             names = {cell.lstrip("#% ").casefold() for cell in cells if not is_number(cell)} - below
             is_setting = len(cells) == 2 and index < first - 1  # Such as "Class,A" in a preamble.
             is_known = names & (LABELS | given) or (names & CLASS_NAMES and not is_setting)
-            if (is_known or _is_numbered(rows, index, request)) and 2 * len(cells) > width:
+            if 2 * len(cells) > width and (is_known or _is_numbered(rows, index, request)):
                 return cells, index + 1
         while first and _is_faulty_data(rows[first - 1], usual):
             first -= 1  # So that a fault in the first rows is reported, not taken for a title.

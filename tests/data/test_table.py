@@ -276,6 +276,10 @@ def test_a_title_with_a_flag_is_no_row_of_data(read):
     assert read("Filter,True\nlabel,x\nok,1.5\nworn,2.5\n").rows.tolist() == [[1.5], [2.5]]
 
 
+def test_a_narrow_title_of_numbers_is_no_header(read):
+    assert read("0,1\na,b,c,d,e\n5,6,7,8,9\n4,3,2,1,7\n").columns == tuple("abcde")
+
+
 def test_a_commented_header_may_name_columns_by_numbers(read):
     dataset = read("# 2000 Hz\n# 400 410 label\n0.5 0.25 1\n1.5 1.25 0\n")
     assert (dataset.columns, dataset.labels.tolist()) == (("400", "410"), ["1", "0"])
