@@ -9,7 +9,7 @@ from .planning import JobLimits as JobLimits
 from .planning import Plan as Plan
 from .planning import plan as plan
 from .result import Result as Result
-from .result import Samples as Samples
 from .result import load_result as load_result
 from .running import run as run
+from .samples import Samples as Samples
 from .sampling import sample as sample

@@ -14,7 +14,7 @@ from qrbm_compile.runtime.backend import Backend, RunWarning
 from qrbm_compile.runtime.job import Job
 from qrbm_compile.runtime.mitigation import draw_twins, readout_response
 from qrbm_compile.runtime.planning import Plan, Workload
-from qrbm_compile.runtime.result import origin
+from qrbm_compile.runtime.provenance import origin
 from qrbm_compile.runtime.work import Batch, LayerWork, Piece
 from qrbm_compile.support.bits import Packed
 

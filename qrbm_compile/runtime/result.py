@@ -4,27 +4,22 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, fields
-from functools import cache
-from importlib.metadata import PackageNotFoundError, version
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from qrbm_compile import __version__
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats, Indices, check_count
 from qrbm_compile.ir.layers import Network
+from qrbm_compile.runtime.provenance import FORMAT_VERSION, origin, save_arrays
+from qrbm_compile.runtime.samples import Samples, stored_samples
 from qrbm_compile.support.archive import check_version, read_arrays, unless_damaged
 from qrbm_compile.support.bits import Bits, Packed, unpack
 from qrbm_compile.support.blocks import Table, as_html
-from qrbm_compile.support.files import PathLike, atomic
+from qrbm_compile.support.files import PathLike
 
-States = NDArray[np.uint8]  # Rows of bits.
-
-FORMAT_VERSION = 2
 MAX_FILE_BYTES = 2**33
 MAX_KEPT_BITS = 2**32  # 512 MB of raw samples.
 _SHOWN = 10  # Rows and columns in a notebook.
@@ -118,7 +113,7 @@ class Result:
         for number, layer in enumerate(self.layers, start=1):
             arrays |= {f"layer{number}_{k}": v for k, v in vars(layer).items() if v is not None}
         arrays |= {"shots": self.shots, "mitigation": self.mitigation, **self.extra, **extra}
-        _save(path, arrays, self.provenance, overwrite=overwrite)
+        save_arrays(path, arrays, self.provenance, overwrite=overwrite)
 
     def __repr__(self) -> str:
         rows, outputs = self.probabilities.shape
@@ -133,69 +128,6 @@ class Result:
         return as_html([repr(self), Table(header, rows, ">" * len(header))])
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Samples:
-    """Draws of (v, h), and how far they are from the machine's exact distribution.
-
-    A floor is the same figure for as many perfect draws. Where the states far outnumber the shots,
-    the distance and its floor are both near 1, and only the moments tell.
-    """
-
-    visible: States
-    hidden: States
-    distance: float  # Total variation.
-    distance_floor: float
-    moment_error: float  # Mean absolute error over E[v_i], E[h_j] and E[v_i·h_j].
-    moment_floor: float
-    bound: float  # On the distance that the compiler's tolerance has added.
-    provenance: Mapping[str, object]
-
-    def figures(self) -> dict[str, object]:
-        """Every field but the provenance."""
-        return {name: value for name, value in vars(self).items() if name != "provenance"}
-
-    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
-        """Write everything to an .npz file for `load_result`."""
-        _save(path, self.figures(), self.provenance, overwrite=overwrite)
-
-    def __repr__(self) -> str:
-        return (
-            f"Samples({len(self.visible):,} from {self.provenance['backend']}: "
-            f"distance {self.distance:.3f}, floor {self.distance_floor:.3f}; "
-            f"moment error {self.moment_error:.4f}, floor {self.moment_floor:.4f})"
-        )
-
-
-def origin(backend: str, target: str | None, seed: int | None, joint: bool) -> dict[str, object]:
-    """A result's provenance, as JSON values. Only a real processor has a snapshot."""
-    return {
-        "backend": backend,
-        "target": target,
-        "snapshot": None,
-        "seed": seed,
-        "joint": joint,
-        "versions": dict(versions()),
-    }
-
-
-@cache
-def versions() -> Mapping[str, str]:
-    """Of this package, and of those libraries that shape a result and are installed."""
-    found = {"qrbm-compile": __version__}
-    for name in ("cirq-core", "cirq-google", "numpy"):
-        with suppress(PackageNotFoundError):
-            found[name] = version(name)
-    return found
-
-
-def _save(
-    path: PathLike, arrays: Mapping[str, Any], provenance: Mapping[str, object], *, overwrite: bool
-) -> None:
-    """Write a result file: the arrays, the format's version, and the provenance as JSON text."""
-    with atomic(path, overwrite=overwrite) as draft, draft.open("wb") as file:
-        np.savez(file, version=FORMAT_VERSION, provenance=json.dumps(dict(provenance)), **arrays)
-
-
 def load_result(path: PathLike) -> Result | Samples:
     """Read the file that a `Result` or `Samples` saved, in this release or any earlier one."""
     arrays = read_arrays(path, max_bytes=MAX_FILE_BYTES)
@@ -205,15 +137,7 @@ def load_result(path: PathLike) -> Result | Samples:
         check_version(path, arrays.pop("version").item(), FORMAT_VERSION)
         provenance = dict(json.loads(arrays.pop("provenance").item()))
         provenance["backend"] = str(provenance["backend"])
-        return (_stored_samples if "visible" in arrays else _stored_result)(arrays, provenance)
-
-
-def _stored_samples(arrays: dict[str, NDArray[Any]], provenance: dict[str, object]) -> Samples:
-    visible, hidden, *figures = (arrays[x.name] for x in fields(Samples) if x.name != "provenance")
-    if not (visible.ndim == hidden.ndim == 2 and len(visible) == len(hidden)):
-        raise ValueError("the visible and hidden bits do not match")
-    distance, distance_floor, error, floor, bound = (float(figure.item()) for figure in figures)
-    return Samples(visible, hidden, distance, distance_floor, error, floor, bound, provenance)
+        return (stored_samples if "visible" in arrays else _stored_result)(arrays, provenance)
 
 
 def _stored_result(arrays: dict[str, NDArray[Any]], provenance: dict[str, object]) -> Result:

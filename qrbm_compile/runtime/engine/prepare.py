@@ -29,8 +29,9 @@ from qrbm_compile.runtime.execution import Progress
 from qrbm_compile.runtime.planning import plan
 from qrbm_compile.runtime.record.folder import RunFolder, RunRecord
 from qrbm_compile.runtime.record.request import Request, request_for
-from qrbm_compile.runtime.result import Result, Samples
+from qrbm_compile.runtime.result import Result
 from qrbm_compile.runtime.running import run
+from qrbm_compile.runtime.samples import Samples
 from qrbm_compile.runtime.sampling import sample
 from qrbm_compile.support.choices import Mitigation
 from qrbm_compile.support.files import PathLike

@@ -19,10 +19,12 @@ from qrbm_compile.runtime.backends import BackendLike, resolve
 from qrbm_compile.runtime.execution import MAX_SEED
 from qrbm_compile.runtime.job import Job, checked_bits
 from qrbm_compile.runtime.planning import Plan, check_program
+from qrbm_compile.runtime.provenance import versions
 from qrbm_compile.runtime.record.folder import JobRecord, RunFolder, RunRecord
 from qrbm_compile.runtime.record.request import Request, digest, request_for
 from qrbm_compile.runtime.record.steps import job_groups, load_step, step_path, store_step
-from qrbm_compile.runtime.result import Result, Samples, load_result, versions
+from qrbm_compile.runtime.result import Result, load_result
+from qrbm_compile.runtime.samples import Samples
 from qrbm_compile.runtime.work import LayerWork
 from qrbm_compile.support.bits import Bits
 from qrbm_compile.support.files import PathLike
