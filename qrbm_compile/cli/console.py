@@ -23,6 +23,12 @@ def print_json(fields: Mapping[str, object]) -> None:
     print(json.dumps(fields, default=lambda array: array.tolist(), allow_nan=False), flush=True)
 
 
+def interval_text(scores: Mapping[str, Any]) -> str:
+    """The interval of the accuracy in `Scores.to_dict()`."""
+    low, high = scores["accuracy_interval"]
+    return f"95% interval {low:.1%} to {high:.1%}"
+
+
 def print_scores(scores: Mapping[str, Any], classes: Sequence[object]) -> None:
     """Print `Scores.to_dict()`: counts by true and predicted class if they fit, and each recall."""
     from rich.table import Column, Table

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from qrbm_compile.cli.console import print_scores, stdout
+from qrbm_compile.cli.console import interval_text, print_scores, stdout
 from qrbm_compile.support.words import counted, listing
 
 if TYPE_CHECKING:
@@ -96,7 +96,8 @@ def print_text(fields: dict[str, Any]) -> None:
     if fields["held_out_rows"]:
         tested = counted(fields["held_out_rows"], "row")
         when = ", evaluated exactly and before tuning" * ("tuning" in fields)
-        say(f"Held-out accuracy: {fields['accuracy']:.1%} of {tested}{when}.")
+        accuracy = f"{fields['accuracy']:.1%} of {tested} ({interval_text(fields)})"
+        say(f"Held-out accuracy: {accuracy}{when}.")
         print_scores(fields, fields["classes"])
         say(fields["caveat"] or "Whole recordings were held out.")
     if tuning := fields.get("tuning"):

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.ir.arrays import Floats, real_array
+from qrbm_compile.ir.arrays import Floats, Mask, real_array
 from qrbm_compile.model import Model
 from qrbm_compile.model.recipe import Column
 from qrbm_compile.support.words import counted
@@ -61,6 +61,10 @@ class Dataset:
         """The inputs of the model's network, in [0, 1]. Named columns are matched by name."""
         rows = model.arrange(self.rows, self.columns, self.source)
         return model.inputs(rows, allow_clipping=allow_clipping)
+
+    def unusable_for(self, model: Model) -> Mask:
+        """Which rows the model cannot judge, as in `Model.unusable`."""
+        return model.unusable(model.arrange(self.rows, self.columns, self.source))
 
     def __repr__(self) -> str:
         classes = None if self.labels is None else len(set(self.labels))

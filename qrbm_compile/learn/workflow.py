@@ -155,11 +155,12 @@ def train_unsupervised(
     """
     dataset = _dataset(dataset, features, bands, label, ignore)
     recipe = _recipe(dataset, features, bands)
-    X, low, high = recipe.extract(dataset.rows), None, None
-    if X.min() < 0 or X.max() > 1:
-        low, high = nonempty_range(X.min(axis=0), X.max(axis=0))
-        X = scale_inputs(X, low, high)
-    return Model(train_boltzmann(X, hidden, seed=seed, progress=progress), recipe, low, high)
+    X = recipe.extract(dataset.rows)
+    if X.min() >= 0 and X.max() <= 1:
+        return Model(train_boltzmann(X, hidden, seed=seed, progress=progress), recipe)
+    low, high = nonempty_range(X.min(axis=0), X.max(axis=0))
+    machine = train_boltzmann(scale_inputs(X, low, high), hidden, seed=seed, progress=progress)
+    return Model.trained_on(X, machine, recipe=recipe, input_low=low, input_high=high)
 
 
 def hold_out(

@@ -35,6 +35,7 @@ def save(model: Any, path: PathLike, *, overwrite: bool = False) -> None:
         "scaled": model.input_low is not None,
         "classes": model.classes,
         "mitigation": model.mitigation,
+        "constant_rows": model.constant_rows,
     }
     arrays: dict[str, Any] = {
         f"layer{number}_{field.name}": getattr(layer, field.name)
@@ -89,4 +90,5 @@ def _model(header: dict[str, Any], arrays: dict[str, Any]) -> Model:
     recipe = Recipe(**{field.name: header["recipe"][field.name] for field in fields(Recipe)})
     low, high = (arrays["input_low"], arrays["input_high"]) if header["scaled"] else (None, None)
     seen = arrays.get("feature_range")  # Version 1 has none.
-    return Model(network, recipe, low, high, header["classes"], header["mitigation"], seen)
+    known = header["classes"], header["mitigation"], seen, header.get("constant_rows", False)
+    return Model(network, recipe, low, high, *known)

@@ -5,7 +5,7 @@ rows ─ recipe ─▶ features ─ input_low, input_high ─▶ inputs ─ netw
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,18 +15,21 @@ from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir import BoltzmannMachine, Layer, Network
 from qrbm_compile.ir.arrays import (
     Floats,
+    Mask,
     check_inputs,
     check_rows,
-    clipping_problem,
     matrix,
     scale_inputs,
     vector,
 )
+from qrbm_compile.model import ranges
 from qrbm_compile.model.estimators import classifier_and_recipe
 from qrbm_compile.model.recipe import Recipe, distinct
 from qrbm_compile.support.words import counted, listing
 
 Label = str | int | float | bool
+
+UNUSABLE = "constant, mostly gaps or far outside the range seen in training"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,8 +43,9 @@ class Model:
             features must lie in [0, 1] already.
         classes: The label of each output, if the network is a classifier.
         mitigation: The one that tuning on a device used. The tuned weights suit no other.
-        feature_range: `input_low` and `input_high` as two rows, before tuning moved them. Data is
-            held against this range.
+        feature_range: The low and the high end of each feature in training, as two rows. New data
+            is checked against it. The default is `input_low` and `input_high`.
+        constant_rows: Whether rows that repeat one value were an ordinary part of training.
     """
 
     network: Network | BoltzmannMachine
@@ -51,6 +55,7 @@ class Model:
     classes: tuple[Label, ...] | None = None
     mitigation: str | None = None
     feature_range: Floats | None = None
+    constant_rows: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.network, Network | BoltzmannMachine):
@@ -80,6 +85,19 @@ class Model:
             raise QRBMError(f"The recipe names {len(columns)} columns for rows of {self.width}.")
 
     @classmethod
+    def trained_on(
+        cls, features: Floats, network: Network | BoltzmannMachine, **attributes: Any
+    ) -> Model:
+        """A model that remembers its training features well enough to tell `unusable` rows.
+
+        `attributes` are any others. `input_low` and `input_high` default to the features' range.
+        """
+        seen = ranges.training_range(features)
+        attributes = {"input_low": seen[0], "input_high": seen[1]} | attributes
+        ordinary = ranges.constant(features).mean() > 0.005  # Fewer are faults in the data.
+        return cls(network, feature_range=seen, constant_rows=bool(ordinary), **attributes)
+
+    @classmethod
     def of(cls, source: Any) -> Model:
         """The model for a layer, Network, BoltzmannMachine, or fitted classifier or pipeline."""
         if isinstance(source, Model):
@@ -89,6 +107,9 @@ class Model:
         if isinstance(source, Network | BoltzmannMachine):
             return cls(source)
         fitted, recipe = classifier_and_recipe(source)
+        if hasattr(fitted, "model_"):
+            model: Model = fitted.model_
+            return replace(model, recipe=recipe)
         low, high = fitted.input_low_, fitted.input_high_
         tuned = fitted.mitigation_, fitted.feature_range_
         return cls(fitted.network_, recipe, low, high, fitted.classes_, *tuned)
@@ -119,22 +140,41 @@ class Model:
             )
         return rows
 
+    def unusable(self, rows: ArrayLike) -> Mask:
+        """Which rows the model cannot judge, since they are constant or far outside its range."""
+        rows = self._checked(rows)
+        return self._unusable(rows, self.recipe.extract(rows))
+
     def inputs(self, rows: ArrayLike, *, allow_clipping: bool = False) -> Floats:
         """The network's inputs, in [0, 1], for rows like those that the model was trained on.
 
-        Features are clipped to their range in training. Rows in which most would be are refused,
-        unless `allow_clipping` is set.
+        `unusable` rows are refused, unless `allow_clipping` is set.
         """
+        rows = self._checked(rows)
+        features = self.recipe.extract(rows)
+        if not allow_clipping and (unusable := self._unusable(rows, features)).any():
+            raise QRBMError(
+                f"{unusable_note(unusable)} Leave out the rows that Model.unusable marks or, to "
+                "go on, pass --allow-clipping (allow_clipping=True)."
+            )
+        if self.input_low is None or self.input_high is None:
+            return check_inputs(features, self.sizes[0])
+        return scale_inputs(features, self.input_low, self.input_high)
+
+    def _checked(self, rows: ArrayLike) -> Floats:
         names: Any = getattr(rows, "columns", None)
         if names is not None and all(isinstance(name, str) for name in names):  # A DataFrame.
             rows = self.arrange(np.asarray(rows), tuple(names), "The table")
-        features = self.recipe.extract(check_rows(rows, self.width, "rows"))
-        if self.input_low is None or self.input_high is None or self.feature_range is None:
-            return check_inputs(features, self.sizes[0])
-        problem = clipping_problem(features, *self.feature_range)
-        if problem and not allow_clipping:
-            raise QRBMError(f"{problem} To go on, pass --allow-clipping (allow_clipping=True).")
-        return scale_inputs(features, self.input_low, self.input_high)
+        return check_rows(rows, self.width, "rows")
+
+    def _unusable(self, rows: Floats, features: Floats) -> Mask:
+        if self.feature_range is None:
+            return np.zeros(len(rows), dtype=bool)
+        low, high = self.feature_range
+        dead = ranges.constant(rows)
+        if self.constant_rows or (not self.recipe.window and ranges.constant_by_chance(low, high)):
+            dead[dead] = ranges.outside(features[dead], low, high).any(axis=1)
+        return dead | ranges.far_from_range(features, low, high)
 
     def probabilities(self, rows: ArrayLike, *, allow_clipping: bool = False) -> Floats:
         """The network's exact outputs for rows of data."""
@@ -152,6 +192,15 @@ class Model:
 
     def __repr__(self) -> str:
         return f"Model({self.network}, features={self.recipe.features!r}, classes={self.classes})"
+
+
+def unusable_note(unusable: Mask) -> str:
+    """A message that names the rows which `Model.unusable` marks."""
+    numbers = listing(np.flatnonzero(unusable) + 1, quote=False)
+    return (
+        f"The model cannot judge {unusable.sum():,} of {counted(len(unusable), 'row')} (counting "
+        f"from 1: {numbers}). Each is {UNUSABLE}. Is a sensor dead, or the data in other units?"
+    )
 
 
 def bare_network(source: Any) -> Network | BoltzmannMachine:

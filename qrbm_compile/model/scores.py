@@ -1,6 +1,7 @@
 """How well predictions match labels, overall and for each class."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 from qrbm_compile.ir.arrays import Indices
 from qrbm_compile.model.labels import UNLABELLED
 
+_Z = NormalDist().inv_cdf(0.975)
+
 
 @dataclass(frozen=True, eq=False)
 class Scores:
@@ -16,13 +19,13 @@ class Scores:
 
     Attributes:
         confusion: Counts by true class (rows) and predicted class, in the model's order.
-        strangers: The rows whose label is no class of the model. They count as wrong.
+        unknown_labels: How many rows have a label that is no class. They count as wrong.
     """
 
-    FIGURES: ClassVar = ("accuracy", "balanced_accuracy", "recall", "confusion")
+    FIGURES: ClassVar = "accuracy", "accuracy_interval", "balanced_accuracy", "recall", "confusion"
 
     confusion: NDArray[np.int64]
-    strangers: int
+    unknown_labels: int
 
     @classmethod
     def of(cls, truth: Indices, predicted: Indices, classes: int, **more: Any) -> Self:
@@ -34,11 +37,24 @@ class Scores:
 
     @property
     def rows(self) -> int:
-        return int(self.confusion.sum()) + self.strangers
+        return int(self.confusion.sum()) + self.unknown_labels
+
+    @property
+    def strangers(self) -> int:
+        return self.unknown_labels
 
     @property
     def accuracy(self) -> float:
         return int(self.confusion.trace()) / self.rows
+
+    @property
+    def accuracy_interval(self) -> list[float]:
+        """Wilson's 95% interval, which keeps a width where every row is right."""
+        right, rows = int(self.confusion.trace()), self.rows
+        centre, total = right + _Z**2 / 2, rows + _Z**2
+        half = _Z * (right * (rows - right) / rows + _Z**2 / 4) ** 0.5
+        low, high = (centre - half) / total, (centre + half) / total
+        return [0.0 if right == 0 else low, 1.0 if right == rows else high]
 
     @property
     def recall(self) -> list[float | None]:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.stats import binomtest
 from sklearn import metrics
 
 from qrbm_compile.model import Scores
@@ -19,6 +20,13 @@ def test_scores_are_those_of_scikit_learn(pairs):
     np.testing.assert_allclose(np.array(scores.recall, float), recall)
     assert scores.accuracy == pytest.approx(metrics.accuracy_score(truth, predicted))
     assert np.isclose(scores.balanced_accuracy, metrics.balanced_accuracy_score(truth, predicted))
+
+
+@pytest.mark.parametrize(("right", "rows"), [(20, 20), (0, 7), (1, 1), (117, 120)])
+def test_the_interval_is_wilsons(right, rows):
+    scores = Scores.of(np.zeros(rows, int), (np.arange(rows) >= right).astype(int), 2)
+    expected = binomtest(right, rows).proportion_ci(method="wilson")
+    assert scores.to_dict()["accuracy_interval"] == pytest.approx(list(expected))
 
 
 def test_a_label_that_is_no_class_is_wrong_and_a_missing_one_is_not_counted():
