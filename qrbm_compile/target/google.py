@@ -16,6 +16,7 @@ from qrbm_compile.ir.arrays import Floats
 from qrbm_compile.target.calibration import TYPICAL_DURATIONS
 from qrbm_compile.target.hardware import Hardware
 from qrbm_compile.target.native_gates import NATIVE_GATES, gate_name
+from qrbm_compile.target.price import GooglePrice
 
 Part = frozenset[cirq.Qid]  # One qubit, or the two of a coupler.
 Metric = dict[Part, float]
@@ -65,7 +66,7 @@ def read_device(
         figures |= _coupler_figures(metrics, target)
         pulse_ns = (TYPICAL_DURATIONS | figures)["one_qubit_ns"]
         figures |= _qubit_figures(metrics, target, pulse_ns)
-    return replace(target.with_figures(figures), device=device)
+    return replace(target.with_figures(figures), device=device, price=GooglePrice())
 
 
 def _choose_gate(

@@ -1,7 +1,7 @@
 """A chip as data: a coupling graph with one native gate and a calibration."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,7 +13,9 @@ import numpy as np
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Indices
 from qrbm_compile.target.calibration import TYPICAL, TYPICAL_DURATIONS, Calibration
+from qrbm_compile.target.job_limits import JobLimits
 from qrbm_compile.target.native_gates import NATIVE_GATES, NativeGate, gate_name
+from qrbm_compile.target.price import Price
 from qrbm_compile.target.spelling import as_coupler, as_qubit, is_coupler, listed
 
 MAX_QUBITS = 10_000
@@ -30,6 +32,8 @@ class Hardware:
     couplers: tuple[tuple[int, int], ...]
     gate: str
     calibration: Calibration
+    price: Price = field(default_factory=Price)
+    limits: JobLimits = field(default_factory=JobLimits)
     device: cirq_google.GridDevice | None = None
     processor: str | None = None  # The virtual processor of cirq-google that this is a part of.
     whole: "Hardware | None" = None  # The chip before dead or excluded parts were left out.

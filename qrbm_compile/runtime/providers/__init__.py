@@ -1,0 +1,1 @@
+"""The places where jobs run. `base.py` says what the runner asks of each."""

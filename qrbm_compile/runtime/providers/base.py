@@ -1,0 +1,122 @@
+"""What the runner asks of the place where its jobs run.
+
+A `Backend` answers at once. A `Provider` has a queue: it gives an id for each submission, by which
+a later process finds the jobs again. Neither knows of run folders, and neither waits or retries.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from numpy.typing import ArrayLike
+
+from qrbm_compile.errors import QRBMError
+from qrbm_compile.runtime.job import Job
+from qrbm_compile.target import Target
+from qrbm_compile.target.job_limits import JobLimits
+from qrbm_compile.target.price import Price
+
+State = Literal["queued", "running", "done", "failed", "cancelling", "cancelled", "unknown"]
+
+
+class RunWarning(UserWarning):
+    """A run is unlikely to be worth waiting for, or its answers are not to be trusted."""
+
+
+class Poll(NamedTuple):
+    """How a submission stands. It is "unknown" only if the service surely has no such id."""
+
+    state: State
+    reason: str = ""  # Why it failed.
+
+
+class UnreadableAnswer(QRBMError):
+    """A provider's answer is malformed. The runner keeps its bytes, since they were paid for."""
+
+    def __init__(self, fault: str, answer: bytes) -> None:
+        super().__init__(fault)
+        self.answer = answer
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What a run is about to send, so that a backend can refuse or warn before the first shot."""
+
+    target: Target  # The one that the circuits were compiled for.
+    sweeps: tuple[tuple[Job, int], ...]  # One row for each circuit, and how many such will run.
+    seed: int
+    tick: Callable[[int], None]  # A simulator may tell this of shots within a long job.
+
+
+class Backend(ABC):
+    """Runs jobs. A subclass needs only `__call__`, and overrides whatever else differs."""
+
+    is_device = False  # Its bits carry the target's noise, so they are mitigated by default.
+    is_noiseless = False  # It is known to have no noise, so warnings about noise do not apply.
+    chip: Target | None = None  # Its own calibration, price and limits, if it states them.
+    limits: JobLimits | None = None  # By default, those of `chip` or of the program's target.
+    price: Price | None = None  # The default is found in the same way.
+
+    @cached_property
+    def name(self) -> str:
+        """What results call this backend. A subclass may simply assign it."""
+        return type(self).__name__
+
+    @property
+    def provenance(self) -> Mapping[str, object]:
+        """What a result should record besides the name, such as "snapshot", as JSON values."""
+        return {}
+
+    def noise(self, target: Target) -> str | None:
+        """What tells it from other backends of its name, so that a folder can refuse those."""
+        return None
+
+    def start(self, preview: Preview) -> None:  # noqa: B027
+        """Refuse now what could not be finished."""
+
+    @abstractmethod
+    def __call__(self, jobs: Iterable[Job], /) -> Iterable[ArrayLike]:
+        """Take jobs lazily, and yield the bits of each in turn, shaped (rows, shots, qubits).
+
+        A job may get more shots than it asked for.
+        """
+
+
+class Provider(Backend):
+    """A backend with a queue. `poll` and `cancel` must work without `start`, in any process."""
+
+    is_device = True
+    max_in_flight = 4  # Submissions that are sent and not yet fetched.
+
+    @abstractmethod
+    def submit(self, jobs: Sequence[Job], tag: str) -> str:
+        """Send jobs that keep within `limits`, and give their id. No other submission has `tag`."""
+
+    @abstractmethod
+    def poll(self, id: str) -> Poll: ...
+
+    @abstractmethod
+    def fetch(self, id: str, jobs: Sequence[Job]) -> Iterable[ArrayLike]:
+        """The bits of each job of a submission that is done."""
+
+    @abstractmethod
+    def cancel(self, id: str) -> None:
+        """Cancel a submission, unless it has ended."""
+
+    def find(self, jobs: Sequence[Job], tag: str) -> str | None:
+        """The id of a submission whose sender died before it learnt the id, if it arrived."""
+        return None
+
+    def usage(self, id: str) -> float | None:
+        """What the service itself billed for a submission that is done, if it says."""
+        return None
+
+    @property
+    def address(self) -> Mapping[str, str]:
+        """What `qrbm status` needs to reach this provider again. A folder stores it: no secrets."""
+        return {}
+
+    def __call__(self, jobs: Iterable[Job], /) -> Iterable[ArrayLike]:
+        raise QRBMError(f"{self.name} has a queue. Pass it to run() as the backend.")
