@@ -16,7 +16,7 @@ from qrbm_compile.passes.cost_model import Forecast
 from qrbm_compile.passes.decompose import Construction
 from qrbm_compile.passes.estimate import Budget, estimate
 from qrbm_compile.passes.lower import lower
-from qrbm_compile.passes.route import construct, route
+from qrbm_compile.passes.pack import one_by_one, pack
 from qrbm_compile.passes.route.moves import Route, follow
 from qrbm_compile.passes.route.pattern import Pattern
 from qrbm_compile.passes.schedule import schedule
@@ -42,18 +42,27 @@ class Copy:
 
 
 def copies(construction: Construction, chip: Chip, *, twirl: bool) -> Iterator[Copy]:
-    """The passes: first in the best place, and then again in the best place that is left."""
+    """A copy in the best place, and then further ones, each in the best place that is left."""
     logical = construction.logical()
-    pattern = Pattern.of(logical, construction.structure)
-    found, rest = route(pattern, chip), chip.healthy
-    while True:
-        routed = follow(found, logical)
-        native = schedule(lower(routed, chip.target.native_gate, twirl=twirl))
-        yield Copy(chip.target, logical, found, routed, native)
-        rest = rest.without(found.placement)
-        if (another := construct(pattern, rest)) is None or another.swaps:
-            return
-        found = another
+    for found in one_by_one(Pattern.of(logical, construction.structure), chip):
+        yield _compiled(logical, found, chip.target, twirl=twirl)
+
+
+def packed(construction: Construction, chip: Chip, most: int, *, twirl: bool) -> tuple[Copy, ...]:
+    """Up to `most` copies, placed together to fill the chip. Those that err least come first."""
+    logical = construction.logical()
+    routes = pack(Pattern.of(logical, construction.structure), chip, most)
+    placed = (_compiled(logical, found, chip.target, twirl=twirl) for found in routes)
+    return tuple(
+        sorted(placed, key=lambda copy: -Stages(construction, (copy,)).forecast.signal.mean())
+    )
+
+
+def _compiled(logical: Template, found: Route, target: Target, *, twirl: bool) -> Copy:
+    """The passes that follow routing."""
+    routed = follow(found, logical)
+    native = schedule(lower(routed, target.native_gate, twirl=twirl))
+    return Copy(target, logical, found, routed, native)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -30,12 +30,14 @@ def comb(pattern: Pattern, chip: Chip) -> Route | None:
         return None
     leaves = pattern.structure.leaves
     walk = _search(chip, leaves) or _along_longest_path(chip, leaves)
-    if walk is None:
-        return None
+    return None if walk is None else route_of_walk(walk)
+
+
+def route_of_walk(walk: Walk) -> Route:
     start, steps = walk
     hub, moves = start, list[Move]()
     for number, (leaf, moves_on) in enumerate(steps):
-        if 0 < number < leaves - 1:
+        if 0 < number < len(steps) - 1:
             moves.append(touch(hub, leaf))
         moves.append((passing if moves_on else touch)(hub, leaf))
         hub = leaf if moves_on else hub

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from qrbm_compile.ir.template import Gate, GateKind, Template, x
 from qrbm_compile.passes.chip import Chip
@@ -70,7 +71,15 @@ class Route:
         return [end[wire] for wire in wires]
 
     def price(self, chip: Chip, measured: Iterable[int]) -> float:
-        gates = sum(gates * chip.price.item(ends) for ends, gates in self.gates(chip).items())
+        """What routers minimise: the number of gates first, and then their error."""
+        return self._total(chip.price, chip, measured)
+
+    def error(self, chip: Chip, measured: Iterable[int]) -> float:
+        """The calibrated error of the gates and of the readout."""
+        return self._total(chip.error, chip, measured)
+
+    def _total(self, per_gate: NDArray[np.float32], chip: Chip, measured: Iterable[int]) -> float:
+        gates = sum(gates * per_gate.item(ends) for ends, gates in self.gates(chip).items())
         return gates + float(chip.readout[self.ends(measured)].sum())
 
 
