@@ -12,7 +12,11 @@ from qrbm_compile.support.blocks import Table, as_text
 
 def targets(
     name: Annotated[
-        str | None, Argument(metavar="[NAME]", help="A built-in target, or a TOML file.")
+        str | None,
+        Argument(
+            metavar="[NAME]",
+            help="A built-in target, a snapshot of IBM's like fake_fez, or a TOML file.",
+        ),
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -30,8 +34,9 @@ def targets(
     if as_json:
         print_json({"targets": summaries})
     else:
-        columns = "name", "qubits", "couplers", "gate", "noise", "description"
+        columns = "name", "qubits", "couplers", "gate", "noise", "price", "description"
         _print_table(columns, [[str(row[column]) for column in columns] for row in summaries])
+        stdout.print("IBM's snapshots are targets too, by names like fake_fez.")
 
 
 def _summary(target: "qrbm.Target") -> dict[str, Any]:
@@ -42,12 +47,15 @@ def _summary(target: "qrbm.Target") -> dict[str, Any]:
         "couplers": len(target.couplers),
         "gate": target.gate,
         "noise": "none" if target.ideal else "modelled" if target.calibrated else "unknown",
+        "price": target.price.unit,
     }
 
 
 def _parts(target: "qrbm.Target") -> dict[str, Any]:
     """Every qubit, coupler and figure. JSON has no infinity, so an endless time is null."""
     import numpy as np
+
+    from qrbm_compile.target.file_terms import price_table
 
     figures = dict(vars(target.calibration))
     assumed = figures.pop("assumed")
@@ -57,6 +65,8 @@ def _parts(target: "qrbm.Target") -> dict[str, Any]:
         "coupler_qubits": target.couplers,
         "calibration": finite,
         "assumed": assumed,
+        "price_terms": price_table(target.price),
+        "limits": vars(target.limits),
     }
 
 
@@ -74,12 +84,29 @@ def _describe(target: "qrbm.Target") -> None:
         f"Durations: PhasedXZ {figures.one_qubit_ns:g} ns, {target.gate} "
         f"{figures.two_qubit_ns:g} ns, readout {figures.readout_ns:g} ns"
     )
+    stdout.print(f"Price: {_price_in_words(target)}")
+    limits = (f"{name} {limit:,}" for name, limit in vars(target.limits).items() if limit)
+    stdout.print(f"Limits for a job: {'; '.join(limits)}")
     if not target.calibrated:
         stdout.print("No error rates: estimates use typical ones, and there is no noise model.")
     elif not target.ideal:
         _print_table(("figure", "median", "worst", "where"), _error_rows(target))
         if figures.assumed:
             stdout.print(f"Not given, so typical figures stand in: {', '.join(figures.assumed)}")
+
+
+def _price_in_words(target: "qrbm.Target") -> str:
+    from qrbm_compile.target.price import GooglePrice, IBMPrice, Price
+
+    price = target.price
+    if price == Price():
+        return "none is given, so shots are counted"
+    job = f"{price.per_job:g} {price.unit} for each job"
+    if isinstance(price, GooglePrice):
+        return f"{job}, and Google's estimate for its rows and shots"
+    if isinstance(price, IBMPrice):
+        return f"{job}, and {1e6 * price.per_shot:,.0f} µs plus the circuit's time for each shot"
+    return f"{job}, and {price.per_shot:g} {price.unit} for each shot"
 
 
 def _error_rows(target: "qrbm.Target") -> list[list[str]]:

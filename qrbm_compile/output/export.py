@@ -25,6 +25,7 @@ from qrbm_compile.passes import bind
 from qrbm_compile.support.choices import FileFormat, Stage
 from qrbm_compile.support.files import PathLike, atomic, check_writable
 from qrbm_compile.target.job_limits import JobLimits
+from qrbm_compile.target.price import GooglePrice, JobSize
 from qrbm_compile.target.spelling import choose
 
 # Per folder. Either of the last two comes to about 4 GB as text.
@@ -201,7 +202,10 @@ class _Writer:
     def _sweeps(self, name: str, group: TileGroup, X: ArrayLike | None) -> Iterator[Entry]:
         assert self.format.sweep
         symbols, total = group.symbols(self.stage), self.counts[group] * self.rows
-        most = max(1, JOB.job_size(group.circuit(), len(group.symbols()), self.shots)[0])
+        circuit = group.circuit()
+        shape = len(circuit.all_qubits()), len(circuit), 0, len(group.symbols())
+        whole = JobSize(*shape, bits=len(circuit[-1].qubits), rows=total, shots=self.shots)
+        most = JOB.largest(whole, GooglePrice()).rows
         points = self._points(group, X)
         for start in range(0, total, most):
             stop = min(start + most, total)

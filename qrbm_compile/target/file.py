@@ -15,6 +15,7 @@ import networkx as nx
 
 from qrbm_compile.errors import QRBMError, prefixed
 from qrbm_compile.support.files import PathLike, atomic
+from qrbm_compile.target import file_terms
 from qrbm_compile.target.calibration import (
     MAX_ERROR,
     MIN_COHERENCE_NS,
@@ -29,13 +30,14 @@ from qrbm_compile.target.hardware import Hardware, check_size
 from qrbm_compile.target.native_gates import gate_name
 from qrbm_compile.target.spelling import as_coupler, as_qubit, choose
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_FILE_BYTES = 20_000_000
 
 Table = dict[str, Any]
 
 _CHIP_KEYS = "qubits", "couplers", "calibration", "qubit", "coupler"
-_KEYS = "version", "name", "description", "processor", "gate", *_CHIP_KEYS, "exclude"
+_HEAD_KEYS = "version", "name", "description", "processor", "gate"
+_KEYS = *_HEAD_KEYS, *_CHIP_KEYS, "exclude", "price", "limits"
 
 
 def read_file(path: PathLike, *, gate: str | None = None) -> Hardware:
@@ -57,6 +59,13 @@ def read_file(path: PathLike, *, gate: str | None = None) -> Hardware:
         )
         if "processor" not in table:
             target = replace(target, calibration=_calibration(table, target))
+        if "price" in table:
+            with prefixed("price"):
+                price = file_terms.read_price(_inner(table["price"], file_terms.PRICE_KEYS))
+            target = replace(target, price=price)
+        with prefixed("limits"):
+            limits = _inner(table.get("limits", {}), file_terms.LIMIT_KEYS)
+            target = replace(target, limits=file_terms.read_limits(limits, target.price))
         excluded = _entry(table, "exclude", list, "a list of qubits and couplers")
         with prefixed("exclude"):
             return target.without(excluded)
@@ -66,7 +75,7 @@ def write_file(chip: Hardware, path: PathLike, *, overwrite: bool) -> None:
     """Write a target file. Figures that are merely typical are left out, and so stay marked."""
     head = _toml(version=FORMAT_VERSION, name=chip.name, description=chip.description)
     with atomic(path, overwrite=overwrite) as draft:
-        draft.write_text(head + _toml(gate=chip.gate) + "".join(_body(chip)), encoding="utf-8")
+        draft.write_text("".join([head, _toml(gate=chip.gate), *_body(chip)]), encoding="utf-8")
         try:
             read_file(draft)
         except QRBMError as error:
@@ -80,9 +89,13 @@ def _body(chip: Hardware) -> Iterator[str]:
         whole = _part_names(read_processor(chip.processor, gate=chip.gate))
         excluded = sorted({*whole[0], *whole[1]} - {*qubits, *couplers})
         yield _toml(processor=chip.processor, exclude=excluded)
+    else:
+        yield _toml(qubits=qubits, couplers=couplers)
+    yield "\n[price]\n" + _toml(**file_terms.price_table(chip.price))
+    yield "\n[limits]\n" + _toml(**file_terms.limits_table(chip.limits))
+    if chip.processor:
         return
     given = {k: v for k, v in vars(chip.calibration).items() if k not in chip.calibration.assumed}
-    yield _toml(qubits=qubits, couplers=couplers)
     yield "\n[calibration]\n" + _toml(**{k: given[k] for k in TYPICAL_DURATIONS if k in given})
     for kind, parts, known in (
         ("qubit", qubits, TYPICAL_QUBIT),
@@ -220,10 +233,15 @@ def _calibration(table: Table, target: Hardware) -> Calibration:
     return replace(calibration, assumed=tuple(name for name in TYPICAL if name not in given))
 
 
-def _figures(table: object, known: Collection[str]) -> Table:
+def _inner(table: object, known: Collection[str]) -> Table:
+    """Like `_with_keys`, for a [table] under which a key of the whole file may have slipped."""
     if isinstance(table, dict) and (strays := sorted(table.keys() & _KEYS)):
         raise QRBMError(f"The key {strays[0]!r} belongs above the file's first [table].")
-    figures = _with_keys(table, known)
+    return _with_keys(table, known)
+
+
+def _figures(table: object, known: Collection[str]) -> Table:
+    figures = _inner(table, known)
     for name, figure in figures.items():
         is_pair = name == "readout_error" and isinstance(figure, list) and len(figure) == 2
         with prefixed(name):

@@ -17,6 +17,7 @@ from qrbm_compile.target.job_limits import JobLimits
 from qrbm_compile.target.native_gates import NATIVE_GATES, NativeGate, gate_name
 from qrbm_compile.target.price import Price
 from qrbm_compile.target.spelling import as_coupler, as_qubit, is_coupler, listed
+from qrbm_compile.target.vendors import derives_from
 
 MAX_QUBITS = 10_000
 MAX_COUPLERS = 100_000
@@ -163,7 +164,7 @@ class Hardware:
 
 def is_qiskit(thing: object) -> bool:
     """Whether its class derives from one of Qiskit's. Telling costs no import of Qiskit."""
-    return any(kind.__module__.startswith("qiskit.") for kind in type(thing).__mro__)
+    return derives_from(thing, "qiskit")
 
 
 def check_size(qubits: int, couplers: int) -> None:

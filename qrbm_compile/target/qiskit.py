@@ -1,4 +1,4 @@
-"""Targets from Qiskit's backends. With runtime/qiskit/, this is all that imports Qiskit.
+"""Targets from Qiskit's backends.
 
 Every such target is compiled for CZ, on line qubits that keep the backend's numbers. CX, ECR and
 an ion trap's MS and ZZ at full angle are CZ between one-qubit gates, which running folds in.
@@ -22,6 +22,7 @@ from qiskit.quantum_info import Operator
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.one_qubit import Matrix
+from qrbm_compile.target import vendors
 from qrbm_compile.target.calibration import MAX_ERROR, MIN_COHERENCE_NS
 from qrbm_compile.target.hardware import Hardware, check_size
 
@@ -60,6 +61,11 @@ def read_backend(source: object, *, name: str | None = None) -> Hardware:
     name = name or getattr(source, "name", None) or isa.description or "qiskit"
     size = isa.num_qubits or 0
     check_size(size, math.comb(size, 2) if isa.qargs is None else 0)
+    if getattr(getattr(isa, "iqm_dqa", None), "computational_resonators", None):
+        raise QRBMError(
+            f"{name} joins its qubits through a resonator, so each CZ needs MOVE gates, which "
+            "this compiler does not make. Choose a chip with direct couplers, such as Garnet."
+        )
 
     couplings = find_couplings(isa)
     pulse = next((gate for gate in _PULSES if gate in isa), None)
@@ -98,7 +104,10 @@ def read_backend(source: object, *, name: str | None = None) -> Hardware:
     figures |= _durations(one_qubit_ns=pulses, two_qubit_ns=entanglers, readout_ns=readouts)
     gates = sorted({coupling.entangler.gate.name for coupling in couplings.values()})
     description = f"A Qiskit backend with {' and '.join(gates)} gates"
-    return replace(chip.with_figures(figures), description=description, qiskit_target=isa)
+    chip = replace(chip.with_figures(figures), description=description, qiskit_target=isa)
+    if source is isa:
+        return chip
+    return replace(chip, price=vendors.price_of(source), limits=vendors.limits_of(source))
 
 
 def find_couplings(isa: transpiler.Target) -> dict[Part, Coupling]:

@@ -27,3 +27,10 @@ def test_a_users_file_is_described_in_its_own_words(qrbm):
 def test_an_unknown_name_is_one_message(qrbm):
     status, out, err = qrbm("targets", "rainbo")
     assert (status, out) == (1, "") and "Did you mean 'rainbow'" in err
+
+
+def test_a_description_gives_the_price(qrbm):
+    Path("a.toml").write_text("couplers=[[0,1]]\nprice={unit='USD', per_job=0.3, per_shot=0.01}")
+    assert "0.3 USD for each job, and 0.01 USD for each shot" in qrbm("targets", "a.toml").out
+    assert json.loads(qrbm("targets", "a.toml", "--json").out)["price_terms"]["per_job"] == 0.3
+    assert "2 s for each job, and 252 µs" in qrbm("targets", "fake_fez").out

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import cirq
 import networkx as nx
@@ -9,7 +10,10 @@ from hypothesis import strategies as st
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.target import Target, load_target
+from qrbm_compile.target.job_limits import JobLimits
+from qrbm_compile.target.price import GooglePrice, IBMPrice, Price
 
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 LINE = 'qubits = 3\ncouplers = "adjacent"\n'
 
 
@@ -42,6 +46,23 @@ def test_figures_go_to_their_parts(read):
     assert {"gate_error", "coupler_error"} & set(target.calibration.assumed) == {"gate_error"}
 
 
+def test_both_versions_of_the_format_open():
+    old, new = (load_target(FIXTURES / f"target_format_{version}.toml") for version in (1, 2))
+    assert (old.price, old.limits) == (Price(), JobLimits())
+    assert new.price == Price("USD", per_job=0.3, per_shot=0.00145)
+    assert (new.limits.rows, new.limits.row_shots, new.limits.seconds) == (100, 20_000, None)
+    assert old.couplers == new.couplers == ((0, 1), (1, 2))
+    np.testing.assert_equal(vars(old.calibration), vars(new.calibration))
+
+
+def test_a_formula_brings_its_providers_limits(read):
+    ibm = read(LINE + "[price]\nformula = 'IBM'\nper_shot = 0.004\n[limits]\nseconds = 60")
+    assert ibm.price == IBMPrice(per_shot=0.004)
+    assert (ibm.limits.shots, ibm.limits.seconds) == (10_000_000, 60)
+    assert read(LINE + "price.formula = 'google'").price == GooglePrice()
+    assert read("processor = 'rainbow'").price == GooglePrice()
+
+
 def test_a_processor_can_be_trimmed(read):
     target = read('processor = "Rainbow"\ngate = "sqrt_iswap"\nexclude = ["7,2"]', "utf-8-sig")
     assert (len(target.qubits), target.gate) == (22, "sqrt_iswap")
@@ -62,8 +83,8 @@ def test_the_noise_model_has_the_files_error(read, gate):
     [
         ("", "couplers: .* missing"),
         ("qubits = ", "not valid TOML.*end of document"),
-        ("version = 2\nfuture = 1", "version: Format 2 is newer"),
-        ("version = '1'", "version: Expected 1"),
+        ("version = 3\nfuture = 1", "version: Format 3 is newer"),
+        ("version = '1'", "version: Expected 2"),
         ("cuplers = []", "Unknown key 'cuplers'. Did you mean 'couplers'"),
         (LINE + "Qubits = 4", "'qubits' is given twice"),
         (LINE + "gate = 'cnot'", "gate: Unknown gate 'cnot'"),
@@ -88,6 +109,14 @@ def test_the_noise_model_has_the_files_error(read, gate):
         (LINE + "[qubit.1]\ncoupler_error = 0.1", 'qubit."1": Unknown key'),
         (LINE + "[coupler.0-2]", 'coupler."0-2": .* no usable coupler'),
         (LINE + "[coupler.0-1]\n[coupler.1-0]", "given twice"),
+        (LINE + "[price]\nper_shot = 1", "price: Give a unit"),
+        (LINE + "[price]\nunit = 'USD'\nper_job = 1", "price: Give per_shot"),
+        (LINE + "[price]\nunit = 'USD'\nper_shot = -1", "price: per_shot: Expected an amount"),
+        (LINE + "[price]\nunit = 'USD'\nformula = 'ibm'", "price: unit: A formula gives seconds"),
+        (LINE + "[price]\nformula = 'aws'", "price: formula: Unknown formula"),
+        (LINE + "[limits]\nrows = 0", "limits: .* rows must be at least 1"),
+        (LINE + "[limits]\nshots = inf", "limits: shots: Expected a whole number"),
+        (LINE + "[limits]\nexclude = [1]", "limits: The key 'exclude' belongs above"),
     ],
 )
 def test_a_fault_is_reported_with_its_file_key_and_cause(read, text, message):
@@ -100,7 +129,7 @@ def test_another_encoding_is_named(read):
         read(LINE, "utf-16")
 
 
-KEYS = "version name processor gate qubits couplers exclude calibration qubit coupler"
+KEYS = "version name processor gate qubits couplers exclude calibration qubit coupler price limits"
 ENTRIES = st.recursive(
     st.sampled_from(["0", "1", "-1", "0.1", "true", "nan", "''", "'0-1'", "'1,2'", "2020-01-01"]),
     lambda inner: (
@@ -129,13 +158,24 @@ def test_any_entry_gives_a_sound_target_or_a_message(read, key, entry):
         load_target("ideal").restricted_to("0 5 6"),
         load_target("line"),
         load_target("weber", gate="syc").without("4,5 5,5-5,6"),
+        load_target(FIXTURES / "target_format_2.toml"),
+        load_target("fake_manila"),
     ],
-    ids=["grid", "ideal", "line", "weber"],
+    ids=["grid", "ideal", "line", "weber", "priced", "ibm"],
 )
 def test_a_saved_target_loads_as_it_was(target, tmp_path):
     target.save(tmp_path / "saved.toml")
     loaded = load_target(tmp_path / "saved.toml")
-    for field in "name", "description", "gate", "qubits", "couplers", "processor":
+    for field in (
+        "name",
+        "description",
+        "gate",
+        "qubits",
+        "couplers",
+        "processor",
+        "price",
+        "limits",
+    ):
         assert getattr(loaded, field) == getattr(target, field)
     np.testing.assert_equal(vars(loaded.calibration), vars(target.calibration))
     with pytest.raises(QRBMError, match="already exists"):

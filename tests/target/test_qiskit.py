@@ -1,3 +1,6 @@
+import sys
+from types import SimpleNamespace
+
 import cirq
 import numpy as np
 import pytest
@@ -10,6 +13,7 @@ from qiskit.transpiler import Target as QiskitTarget
 import qrbm_compile as qrbm
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.target import load_target
+from qrbm_compile.target.price import JobSize
 from tests.oracles import random_rotation
 from tests.qiskit_backends import GATE_SETS, IBM, LADDER, Chip, isa
 
@@ -121,3 +125,50 @@ def test_a_saved_target_compiles_the_same_circuit_and_runs_on_the_qvm(tmp_path):
     assert qrbm.compile(layer, tmp_path / "chip.toml").circuits(x) == program.circuits(x)
     outputs = qrbm.run(program, [x], "qvm", 20_000).probabilities
     assert outputs == pytest.approx(layer.probabilities([x]), abs=0.04)
+
+
+@pytest.mark.parametrize(("name", "rep_delay"), [("fake_fez", 250e-6), ("Fake-Miami", 4e-3)])
+def test_ibms_snapshots_are_priced_with_their_own_delay(name, rep_delay):
+    target = load_target(name)
+    assert load_target(name) is target and target.calibrated
+    job = JobSize(17, 40, duration_ns=3000, symbols=50, bits=1, rows=100, shots=1000)
+    assert (target.price.unit, target.price.per_job) == ("s", 2)
+    assert target.price.of(job) == pytest.approx((rep_delay + 5e-6) * 100_000, abs=0.1)
+    assert target.without("0").price == target.price
+
+
+def test_rows_that_are_repeated_for_common_shots_count_against_the_limits():
+    target = load_target("fake_fez")
+    data = JobSize(17, 40, 3000, symbols=1000, bits=1, rows=1000, shots=100)
+    assert target.limits.allow([data, data._replace(rows=10, shots=1000)], target.price)
+    assert not target.limits.allow([data, data._replace(rows=10, shots=999)], target.price)
+
+
+def test_other_backends_are_priced_in_shots_within_their_limits():
+    backend = Chip(isa())
+    backend.MAX_SHOTS, backend.max_circuits = 2000, 50
+    target = load_target(backend)
+    assert (target.price.unit, target.limits.row_shots, target.limits.rows) == ("shots", 2000, 50)
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [("fake_fes", "Did you mean 'fake_fez'"), ("ibm_fez", "--backend ibm_fez, .* fake_fez")],
+)
+def test_a_wrong_name_of_ibms_gets_advice(name, advice):
+    with pytest.raises(QRBMError, match=advice):
+        load_target(name)
+
+
+def test_a_snapshot_without_ibms_package_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "qiskit_ibm_runtime", None)
+    with pytest.raises(QRBMError, match=r"pip install 'qrbm-compile\[ibm\]'"):
+        load_target("fake_boston")
+
+
+def test_a_star_of_qubits_around_a_resonator_is_refused():
+    class StarTarget(QiskitTarget):
+        iqm_dqa = SimpleNamespace(computational_resonators=["CR1"])
+
+    with pytest.raises(QRBMError, match="MOVE gates"):
+        load_target(StarTarget(num_qubits=6))
