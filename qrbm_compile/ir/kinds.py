@@ -1,6 +1,8 @@
 """The kinds of layer by name, and the models that are made from names."""
 
 from collections.abc import Sequence
+from dataclasses import fields
+from inspect import getattr_static
 from itertools import pairwise
 from typing import Any
 
@@ -31,3 +33,21 @@ def of_shape(kind: str, sizes: Sequence[int]) -> Network | BoltzmannMachine:
     if (weights := sum(n * m for n, m in shapes)) > 2 * MAX_WEIGHTS:
         raise QRBMError(f"That shape has {weights:,} weights; the limit is {2 * MAX_WEIGHTS:,}.")
     return assembled([KINDS[kind].example(n, m) for n, m in shapes])
+
+
+def refuse_overrides(model: Network | BoltzmannMachine) -> None:
+    """Circuits and files hold a model's arrays, and would lose what a subclass redefines."""
+    known = Network, *KINDS.values()
+    for subclass in map(type, (model, *model.layers)):
+        parent = next(base for base in subclass.__mro__ if base in known)
+        redefined = [
+            name
+            for name in (*dir(parent), *(field.name for field in fields(parent)))
+            if getattr_static(subclass, name, None) is not getattr_static(parent, name, None)
+            and not name.startswith("__")
+        ]
+        if redefined:
+            raise QRBMError(
+                f"{subclass.__name__} redefines {', '.join(redefined)}, so it cannot be compiled, "
+                f"run or saved: circuits and files would give the outputs of a {parent.__name__}."
+            )

@@ -16,7 +16,14 @@ from sklearn.preprocessing import MinMaxScaler
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir import KINDS, Network, ProductLayer, RotationLayer, check_inputs, scale_inputs
 from qrbm_compile.ir.arrays import clipping_problem
-from tests.oracles import exact_distribution, random_product, random_rotation, states
+from qrbm_compile.ir.kinds import refuse_overrides
+from tests.oracles import (
+    exact_distribution,
+    random_machine,
+    random_product,
+    random_rotation,
+    states,
+)
 
 inputs = st.sampled_from([0, 0.5, 1]) | st.floats(0, 1)
 angles = st.sampled_from([0, np.pi, -np.pi / 2]) | st.floats(-7, 7)
@@ -181,3 +188,24 @@ def test_importing_the_ir_loads_no_heavy_library():
     code = "import sys, qrbm_compile.ir; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"cirq", "numba", "scipy", "sklearn"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    ("model", "method"),
+    [
+        (random_rotation(2, 2), "probabilities"),
+        (random_product(2, 2), "probabilities"),
+        (random_machine(2, 2), "energy"),
+        (Network([random_rotation(2, 2)]), "probabilities"),
+    ],
+)
+def test_a_subclass_with_its_own_mathematics_does_not_pass_for_its_parent(model, method):
+    parent, arguments = model.__reduce__()
+    mixin = type("Mixin", (), {method: lambda self, *rows: 0.5})
+    for bases, body in ((parent,), {method: lambda self, *rows: 0.5}), ((mixin, parent), {}):
+        own = type("Own", bases, body)(*arguments)
+        with pytest.raises(QRBMError, match=f"Own redefines {method}.* {parent.__name__}"):
+            refuse_overrides(own if hasattr(own, "layers") else Network([own]))
+    harmless = type("Named", (parent,), {"name": "mine", "__repr__": lambda self: "mine"})
+    own = harmless(*arguments)
+    refuse_overrides(own if hasattr(own, "layers") else Network([own]))
