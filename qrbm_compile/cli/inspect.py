@@ -39,7 +39,7 @@ def inspect(
     tolerance: options.ToleranceOption = 0.0,
     circuit: Annotated[
         Stage | None,
-        Option(case_sensitive=False, help="Draw this stage, or save it to --plot (.svg or .txt)."),
+        Option(case_sensitive=False, help="Print this stage's circuit, or save it to --plot."),
     ] = None,
     plot: options.PlotOption = None,
     layer: Annotated[
@@ -49,13 +49,13 @@ def inspect(
     as_json: options.JsonOption = False,
 ) -> None:
     """Show what a model costs on a chip, and how far it will err. Repeat --target to compare."""
-    network = _network(subject, neuron, boltzmann=boltzmann, tolerance=tolerance)
+    model = _model(subject, neuron, boltzmann=boltzmann, tolerance=tolerance)
     if circuit and as_json and not plot:
-        raise QRBMError("With --json, a circuit needs a file: add --plot FILE.svg or FILE.txt.")
+        raise QRBMError("With --json, a circuit needs a file: add --plot FILE.pdf, say.")
     targets, reports = targets or [options.DEFAULT_TARGET], []
     for target in targets:
         with prefixed(target) if len(targets) > 1 else nullcontext():
-            program = qrbm.compile(network, target, tolerance=tolerance, **vars(compiling))
+            program = qrbm.compile(model.network, target, tolerance=tolerance, **vars(compiling))
             reports.append(program.report())
     if layer and layer > len(reports[0].layers):
         raise QRBMError(f"There is no layer {layer}: the last is {len(reports[0].layers)}.")
@@ -63,20 +63,23 @@ def inspect(
         _print_circuits(reports, circuit, layer)
         return
     if plot:
-        _save_picture(reports, circuit, layer, plot, overwrite)
+        if circuit:
+            _save_circuit(reports, circuit, layer, plot, overwrite)
+        else:
+            _save_map(reports, model, layer, plot, overwrite)
         stderr.out(f"Wrote {plot}.")
     _print_reports(reports, as_json=as_json)
 
 
-def _network(
+def _model(
     subject: str, neuron: Neuron | None, *, boltzmann: bool, tolerance: object
-) -> "qrbm.Network | qrbm.BoltzmannMachine":
+) -> "qrbm.Model":
     from qrbm_compile.ir.kinds import of_shape
 
     if not _SHAPE.fullmatch(subject.strip()) or Path(subject[:255]).is_file():
         if neuron or boltzmann:
             raise QRBMError(f"--neuron and --boltzmann go with a shape like 16-8-4, not {subject}.")
-        return qrbm.load(subject).network
+        return qrbm.load(subject)
     sizes = [int(size) for size in re.findall(r"\d+", subject)]
     if len(sizes) < 2 or 0 in sizes:
         raise QRBMError(f"A shape is two or more sizes above 0, such as 16-8-4, not {subject}.")
@@ -85,7 +88,7 @@ def _network(
             "--boltzmann takes two sizes, as in 8-3, and no --neuron. "
             "What a --tolerance saves depends on the weights, so that needs a model file."
         )
-    return of_shape("boltzmann" if boltzmann else neuron or "rotation", sizes)
+    return qrbm.Model(of_shape("boltzmann" if boltzmann else neuron or "rotation", sizes))
 
 
 def _print_reports(reports: list["Report"], *, as_json: bool) -> None:
@@ -111,17 +114,21 @@ def _print_circuits(reports: list["Report"], stage: Stage, layer: int | None) ->
     stdout.out("\n\n".join(drawings))
 
 
-def _save_picture(
-    reports: list["Report"], stage: Stage | None, layer: int | None, path: Path, overwrite: bool
+def _save_map(
+    reports: list["Report"], model: "qrbm.Model", layer: int | None, path: Path, overwrite: bool
 ) -> None:
-    from qrbm_compile.output.diagram import save_circuit
     from qrbm_compile.output.figures import check_picture_path, report_figure, save_figure
+
+    check_picture_path(path, overwrite=overwrite)
+    save_figure(report_figure(*reports, layer=layer, model=model), path, overwrite=overwrite)
+
+
+def _save_circuit(
+    reports: list["Report"], stage: Stage, layer: int | None, path: Path, overwrite: bool
+) -> None:
+    from qrbm_compile.output.circuit_figure import save_circuit
     from qrbm_compile.output.summary import chosen_layers
 
-    if stage is None:
-        check_picture_path(path, overwrite=overwrite)
-        save_figure(report_figure(*reports, layer=layer), path, overwrite=overwrite)
-        return
     (_, _, first), *others = chosen_layers(reports, layer)
     if others:
         raise QRBMError("A file holds one circuit. Give one --target, and choose a --layer.")

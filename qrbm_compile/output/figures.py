@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from math import ceil
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -9,13 +10,15 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, PercentFormatter
 from numpy.typing import ArrayLike
 
 from qrbm_compile.errors import QRBMError
+from qrbm_compile.ir import BoltzmannMachine, Network
 from qrbm_compile.ir.arrays import Floats
 from qrbm_compile.model.model import Model
-from qrbm_compile.output.chip_map import draw_chip, plain
+from qrbm_compile.output.chip_map import draw_chip, key_entries, plain
 from qrbm_compile.output.costs import TemplateReport
 from qrbm_compile.output.report import Report
 from qrbm_compile.output.summary import caption, chosen_layers, microseconds
@@ -27,6 +30,7 @@ MAX_PANELS = 12
 MOST_POINTS = 5000
 MOST_CLASSES_NAMED = 20
 
+_KEY_COLUMNS = 4
 _BLUE = "#3b6ea5"
 
 
@@ -38,29 +42,37 @@ class Estimates(Protocol):
     @property
     def stderr(self) -> Floats: ...
     @property
-    def shots(self) -> int: ...
+    def shots(self) -> ArrayLike: ...  # One number, one for each row, or "auto".
     @property
     def provenance(self) -> Mapping[str, object]: ...
 
 
-def report_figure(*reports: Report, layer: int | None = None) -> Figure:
+def report_figure(*reports: Report, layer: int | None = None, model: object = None) -> Figure:
     """A panel for each layer of each report: the chip, gates by stage and the error budget.
 
-    A tiled layer shows its commonest template. `layer`, counted from 1, picks one layer.
+    A tiled layer shows the first tile of its commonest template. `layer`, counted from 1, picks
+    one layer. With the `model` that was compiled, a key names its features and classes.
     """
     panels = chosen_layers(reports, layer)
     if not 1 <= len(panels) <= MAX_PANELS:
         raise QRBMError(f"A picture holds 1 to {MAX_PANELS} layers, not {len(panels)}. Pick one.")
-    figure = Figure(figsize=(12, 6.6 * len(panels)), layout="constrained")
-    for panel, (report, number, each) in zip(
-        figure.subfigures(len(panels), squeeze=False)[:, 0], panels, strict=True
-    ):
+    keys = [
+        key_entries(each.commonest, _names(model, report.program.network, number))
+        for report, number, each in panels
+    ]
+    heights = [7.4 + 0.2 * ceil(len(key) / _KEY_COLUMNS) for key in keys]
+    figure = Figure(figsize=(13, sum(heights)), layout="constrained")
+    subfigures = figure.subfigures(len(panels), squeeze=False, height_ratios=heights)[:, 0]
+    for panel, key, (report, number, each) in zip(subfigures, keys, panels, strict=True):
         template = each.commonest
         panel.suptitle(plain(caption(report, number), 120), parse_math=False)
-        axes = panel.subplot_mosaic("cg;ce", width_ratios=(2.3, 1))
+        axes = panel.subplot_mosaic("cg;ce", width_ratios=(3, 1))
         draw_chip(axes["c"], template, report.target)
         _draw_gates(axes["g"], template)
         _draw_budget(axes["e"], template, typical=not report.target.calibrated)
+        if key:
+            style: Any = {"ncols": _KEY_COLUMNS, "fontsize": 9, "frameon": False}
+            _as_typed(panel.legend(handles=key, loc="outside lower center", **style))
     return figure
 
 
@@ -79,13 +91,15 @@ def result_figure(
     names = names or [f"h{unit}" for unit in range(exact.shape[1])]
     if confusion is not None and np.shape(confusion) != (len(names),) * 2:
         raise QRBMError(f"confusion must have {len(names)} rows and as many columns.")
+    ran = ~np.isnan(result.probabilities).all(axis=1)
+    if not ran.any():
+        raise QRBMError("No row of this result was run, so there is nothing to draw.")
     count = 1 if confusion is None else 2
     figure = Figure(figsize=(6 * count, 5.4), layout="constrained")
-    backend, target = (plain(str(result.provenance[key])) for key in ("backend", "target"))
-    heading = f"{backend} for {target}, {counted(result.shots, 'shot')}"
-    figure.suptitle(heading if result.shots else "Exact evaluation", parse_math=False)
+    left_out = f", without {counted(int((~ran).sum()), 'row')} not run" * (not ran.all())
+    figure.suptitle(_heading(result) + left_out, parse_math=False)
     axes = figure.subplots(1, count, squeeze=False)[0]
-    _draw_outputs(axes[0], np.array([exact, result.probabilities, result.stderr]), names)
+    _draw_outputs(axes[0], np.array([exact, result.probabilities, result.stderr])[:, ran], names)
     if confusion is not None:
         _draw_confusion(axes[1], np.array(confusion), names)
     return figure
@@ -115,8 +129,7 @@ def comparison_figure(comparison: Mapping[str, Any]) -> Figure:
             axes.set_title(f"Dotted: {exact:.1%}, evaluated exactly", fontsize=11)
         else:
             axes.set_ylim(bottom=0)
-    for text in axes.legend(lines.values(), lines.keys()).get_texts():
-        text.set_parse_math(False)
+    _as_typed(axes.legend(lines.values(), lines.keys()))
     figure.suptitle(f"{counted(comparison['rows'], 'row')} on {comparison['backend']}")
     return figure
 
@@ -138,6 +151,36 @@ def save_figure(figure: Figure, path: PathLike, *, overwrite: bool = False) -> N
     ):
         warnings.filterwarnings("ignore", "Glyph .* missing")  # Numbers tell such classes apart.
         figure.savefig(draft, format=Path(path).suffix[1:].lower(), dpi=110)
+
+
+def _names(model: object, network: Network | BoltzmannMachine, layer: int) -> dict[str, str]:
+    """The model's own words for the labels on a layer's map, such as {"v0": "petal length"}."""
+    if model is None:
+        return {}
+    own = Model.of(model)
+    if own.sizes != network.sizes:
+        raise QRBMError(f"The report is of {network}, and not of {own.network}.")
+    features = own.recipe.columns if layer == 1 and own.recipe.features == "none" else None
+    classes = own.classes if layer == len(network.layers) else None
+    names = {f"v{index}": name for index, name in enumerate(features or ())}
+    return names | {f"h{index}": str(name) for index, name in enumerate(classes or ())}
+
+
+def _heading(result: Estimates) -> str:
+    backend, target = (plain(str(result.provenance[key])) for key in ("backend", "target"))
+    shots = np.unique(np.asarray(result.shots))
+    if shots.dtype.kind == "U":
+        return f"{backend} for {target}, shots chosen for each row"
+    if not len(shots := shots[shots > 0]):
+        return "Exact evaluation"
+    fewest = f"{shots[0]:,} to " * (len(shots) > 1)
+    return f"{backend} for {target}, {fewest}{counted(int(shots[-1]), 'shot')}"
+
+
+def _as_typed(legend: Legend) -> None:
+    """Keep Matplotlib from reading the dollar signs in users' names as mathematics."""
+    for text in legend.get_texts():
+        text.set_parse_math(False)
 
 
 def _draw_gates(axes: Axes, template: TemplateReport) -> None:
@@ -173,11 +216,11 @@ def _draw_outputs(axes: Axes, columns: Floats, names: list[str]) -> None:
     ]
     axes.axline((exact.mean(),) * 2, slope=1, color="0.6", linewidth=1, zorder=0)
     if named:
-        for text in axes.legend(points, names, loc="upper left", fontsize=9).get_texts():
-            text.set_parse_math(False)
+        _as_typed(axes.legend(points, names, loc="upper left", fontsize=9))
     axes.set(xlabel="exact output", ylabel="measured output ± standard error")
     shown = f", one row in {step:,} shown" * (step > 1)
-    axes.set_title(f"{abs(measured - exact).mean():.4f} from exact on average{shown}", fontsize=11)
+    error = np.nanmean(abs(measured - exact))
+    axes.set_title(f"{error:.4f} from exact on average{shown}", fontsize=11)
 
 
 def _draw_confusion(axes: Axes, counts: Floats, names: list[str]) -> None:

@@ -55,7 +55,7 @@ def test_drawings(qrbm):
         qrbm("inspect", "2-2-1", "--circuit", "logical", "--layer", 2, "--plot", "c.svg").status
         == 0
     )
-    assert Path("c.svg").read_text().startswith("<svg")
+    assert "Ry(t0)</text>" in Path("c.svg").read_text()
     assert json.loads(qrbm("inspect", "2-1", "--plot", "chip.png", "--json").out)["qubits"] == 3
     picture = Path("chip.png").read_bytes()
     assert picture.startswith(b"\x89PNG")
@@ -78,7 +78,7 @@ def test_drawings(qrbm):
         ("4-2 --layer 2 --circuit native", "no layer 2"),
         ("4-2 --circuit native --json", "needs a file"),
         ("4-2 --plot chip.doc", ".png"),
-        ("4-2 --plot c.png --circuit native", ".svg"),
+        ("4-2 --plot c.doc --circuit native", ".txt"),
         ("4-2-2 --plot c.svg --circuit native", "--layer"),
     ],
 )

@@ -1,3 +1,4 @@
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import cirq
@@ -7,9 +8,11 @@ import pytest
 from matplotlib.text import Annotation
 
 import qrbm_compile as qrbm
-from qrbm_compile.output.diagram import circuit_svg, circuit_text
+from qrbm_compile.model.recipe import Recipe
+from qrbm_compile.output.circuit_figure import circuit_figure, save_circuit
+from qrbm_compile.output.diagram import circuit_text
 from qrbm_compile.output.figures import report_figure, result_figure, save_figure
-from tests.oracles import random_machine, random_product, random_rotation
+from tests.oracles import random_machine, random_product, random_rotation, sparse
 
 
 def svg_texts(source):
@@ -28,6 +31,39 @@ def test_the_map_puts_units_on_their_qubits_and_the_bars_give_the_counts():
         16,
         sum(op.gate == cirq.CZ for op in circuit.all_operations()),
     )
+
+
+def test_the_map_tells_each_qubits_copy_and_feature(tmp_path):
+    layer, columns = sparse(random_rotation, 12, 3, 4), tuple(f"$\\x{i}$" for i in range(12))
+    model = qrbm.Model(
+        qrbm.Network([layer], joint=False), Recipe(columns=columns), classes=list("abc")
+    )
+    program = qrbm.compile(model.network)
+    figure = report_figure(program.report(), model=model)
+    chip, (tile,) = figure.axes[0], program.layers[0].tiles()
+    labels = {
+        tuple(t.xy): t.get_text() for t in chip.findobj(Annotation) if t.get_weight() != "bold"
+    }
+    for unit, shade in enumerate(chip.collections[1:4]):
+        shaded = {tuple(place) for place in np.vstack(shade.get_segments()).round()}
+        inputs = {f"v{i}" for i in np.flatnonzero(layer.mask[:, unit])}
+        assert {labels[place] for place in shaded} == {*inputs, f"h{unit}"}
+    save_figure(figure, tmp_path / "chip.svg")
+    key = {f"v{i} = {columns[i]}" for i in tile.visible} | {"Copy 2: h1 = b"}
+    assert key <= set(svg_texts((tmp_path / "chip.svg").read_bytes()))
+    with pytest.raises(qrbm.QRBMError, match="The report is of"):
+        report_figure(program.report(), model=random_rotation(2, 2))
+
+
+def test_rows_that_were_not_run_are_left_out_and_shots_may_differ():
+    layer, X = random_rotation(2, 1), np.random.default_rng(0).random((3, 2))
+    outputs = layer.probabilities(X) + np.array([[0.1], [np.nan], [-0.3]])
+    result = SimpleNamespace(probabilities=outputs, stderr=outputs / 9, shots=np.array([16, 0, 64]))
+    result.provenance = {"backend": "qvm", "target": "weber"}
+    figure = result_figure(layer, X, result)
+    assert figure.get_suptitle() == "qvm for weber, 16 to 64 shots, without 1 row not run"
+    assert figure.axes[0].get_title().startswith("0.2000 from exact")
+    assert len(figure.axes[0].lines[0].get_xdata()) == 2
 
 
 def test_any_chip_can_be_drawn(tmp_path):
@@ -67,9 +103,22 @@ def test_a_folded_diagram_loses_nothing(stage):
     assert all(symbol in folded for symbol in group.symbols(stage))
 
 
-def test_a_circuit_as_svg_and_one_too_large():
-    (group,) = qrbm.compile(random_rotation(2, 1)).layers[0].groups
-    assert "Ry(t0)" in svg_texts(circuit_svg(group, "logical"))
+def test_a_picture_has_every_gate_of_one_copy_within_a_page_width(tmp_path):
+    (group,) = qrbm.compile(random_rotation(8, 3), joint=False).layers[0].groups
+    assert len(group.stages.copies) == 3
+    figure = circuit_figure(group, "logical")
+    texts = [text.get_text() for text in figure.axes[0].texts]
+    markers = [line.get_marker() for line in figure.axes[0].lines]
+    assert {f"Ry(t{slot})" for slot in range(8 + 15)} == {t for t in texts if t.startswith("Ry")}
+    assert (markers.count("+"), texts.count("M")) == (2 * 8 - 2, 1)
+    assert figure.get_figwidth() < 11
+    for suffix, start in ("pdf", b"%PDF"), ("PNG", b"\x89PNG"), ("txt", b""):
+        save_circuit(group, "native", path := tmp_path / f"circuit.{suffix}")
+        assert path.read_bytes().startswith(start)
+    assert (tmp_path / "circuit.txt").read_text().strip() == circuit_text(group).strip()
+
+
+def test_a_circuit_too_large_to_draw_is_refused():
     (group,) = qrbm.compile(random_rotation(60, 60), "ideal").layers[0].groups
     with pytest.raises(qrbm.QRBMError, match="smaller shape"):
         circuit_text(group, "logical")
