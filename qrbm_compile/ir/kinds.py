@@ -19,14 +19,14 @@ KINDS: dict[str, type[Layer | BoltzmannMachine]] = {
 
 
 def assembled(layers: Sequence[Any], joint: bool = True) -> Network | BoltzmannMachine:
-    """The model whose `layers` these are."""
+    """A network of these layers, or the Boltzmann machine if that is the only one."""
     if len(layers) == 1 and isinstance(layers[0], BoltzmannMachine):
         return layers[0]
     return Network(layers, joint)
 
 
 def of_shape(kind: str, sizes: Sequence[int]) -> Network | BoltzmannMachine:
-    """A model with these `sizes`, to see what it costs. Weights matter only to its error."""
+    """A model with these `sizes` and example weights, for reporting what the shape costs."""
     shapes = list(pairwise(sizes))
     for shape in shapes:
         check_shape(shape, "A layer")
@@ -36,7 +36,7 @@ def of_shape(kind: str, sizes: Sequence[int]) -> Network | BoltzmannMachine:
 
 
 def refuse_overrides(model: Network | BoltzmannMachine) -> None:
-    """Circuits and files hold a model's arrays, and would lose what a subclass redefines."""
+    """Refuse a subclass that redefines its parent, since circuits and files hold only arrays."""
     known = Network, *KINDS.values()
     for subclass in map(type, (model, *model.layers)):
         parent = next(base for base in subclass.__mro__ if base in known)

@@ -29,7 +29,7 @@ from qrbm_compile.ir.arrays import (
 )
 from qrbm_compile.ir.wiring import Wiring
 
-_VALUES_PER_BLOCK = 2**22  # Many rows pass through a wide network a block at a time.
+_VALUES_PER_BLOCK = 2**22  # Rows are evaluated in blocks, to limit the memory for wide layers.
 
 
 class _Layer(ArrayValue):
@@ -105,7 +105,7 @@ class RotationLayer(_Layer):
 
     @classmethod
     def example(cls, n: int, m: int) -> Self:
-        """A layer of this shape whose outputs swing about as far as trained ones."""
+        """A layer of this shape whose outputs vary about as much as those of a trained one."""
         decides = _first_four(n, m)
         return cls(0.8 * decides, -0.4 * decides.sum(axis=0))
 
@@ -139,7 +139,7 @@ class ProductLayer(_Layer):
 
     @classmethod
     def example(cls, n: int, m: int) -> Self:
-        """A layer of this shape whose outputs swing about as far as trained ones."""
+        """A layer of this shape whose outputs vary about as much as those of a trained one."""
         decides = _first_four(n, m)
         return cls(np.pi / 2 - 0.2 * decides, 0.7 * decides[:, 0])
 
@@ -190,7 +190,7 @@ class Network:
         return (self.input_width, *(layer.shape[1] for layer in self.layers))
 
     def as_network(self) -> Self:
-        """For work that takes rows of inputs. A Boltzmann machine refuses."""
+        """The network itself. A Boltzmann machine, which takes no inputs, raises an error here."""
         return self
 
     def as_machine(self) -> NoReturn:
@@ -224,7 +224,7 @@ class Network:
 
     @cached_property
     def _layers_in_use(self) -> list[Layer]:
-        """The layers without their unused units. One with none in use keeps its first."""
+        """The layers without their unused units. A layer keeps at least its first unit."""
         units = [used if len(used) else np.arange(1) for used in self.units_in_use()]
         ends = pairwise([np.arange(self.input_width), *units])
         return [layer.select(*pair) for layer, pair in zip(self.layers, ends, strict=True)]

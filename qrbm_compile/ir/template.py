@@ -89,7 +89,7 @@ class Pulse(NamedTuple):
     wires: tuple[int]
     unitary: OneQubitGate
     slot: int | None = None
-    early: bool = False  # It follows the wire's last two-qubit gate at once, and does not wait.
+    early: bool = False  # Whether it is scheduled as early as possible, and not as late.
 
 
 class Entangler(NamedTuple):
@@ -119,9 +119,9 @@ class NativeTemplate:
 
     @cached_property
     def symbolic(self) -> dict[int, Pulse]:
-        """The pulses that take an angle, by slot, then those that vary only by frame.
+        """The pulses that need symbols, keyed by their index in `gates`.
 
-        Keys are places in `gates`.
+        Those with an angle come first, in the order of their slots. The others vary only by frame.
         """
         pulses = [(i, gate) for i, gate in enumerate(self.gates) if isinstance(gate, Pulse)]
         slotted = sorted((gate.slot, i, gate) for i, gate in pulses if gate.slot is not None)
@@ -133,7 +133,7 @@ class NativeTemplate:
         return [pulse.slot for pulse in self.symbolic.values() if pulse.slot is not None]
 
     def columns(self, frame: int) -> Matrix:
-        """The `first_columns` of the symbolic pulses, which every tile needs again."""
+        """The `first_columns` of the symbolic pulses, cached since every tile needs them."""
         if frame not in self._columns:
             unitaries = [pulse.unitary for pulse in self.symbolic.values()]
             self._columns[frame] = first_columns(unitaries, frame)

@@ -1,4 +1,4 @@
-"""Which weights of a layer exist, in a form that spends no time on those that do not."""
+"""Which weights of a layer exist, stored so that absent weights cost no time."""
 
 from dataclasses import dataclass
 from typing import Any, Self

@@ -11,7 +11,7 @@ _CONTROLLED_NAMES = {"CX": "CNOT", "CCX": "Toffoli"}
 
 @dataclass(frozen=True)
 class Counts:
-    """One circuit at one stage. A textbook gate on more than two qubits counts as one on two."""
+    """One circuit at one stage. A gate on more than two qubits counts as one two-qubit gate."""
 
     qubits: int
     gates: dict[str, int]

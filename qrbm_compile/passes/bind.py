@@ -1,4 +1,4 @@
-"""From templates to Cirq circuits, with symbols or with angles, and the symbols' values in bulk."""
+"""Turn templates into Cirq circuits, and their angles into the values of the circuits' symbols."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -20,9 +20,10 @@ Qubits = Sequence[cirq.Qid]
 
 
 def symbols(template: AnyTemplate) -> tuple[str, ...]:
-    """`t7` is slot 7 in radians. A native gate has the three exponents `x7`, `z7` and `a7`.
+    """The names of a template's symbols.
 
-    Pulses that vary only by frame are numbered on from the last slot.
+    `t7` is the angle of slot 7 in radians. At the native stage, its PhasedXZGate has the exponents
+    `x7`, `z7` and `a7` instead. Pulses that vary only by frame get the numbers after the last slot.
     """
     if isinstance(template, Template):
         return tuple(f"t{slot}" for slot in template.slots)
@@ -35,7 +36,7 @@ def values(template: AnyTemplate, angles: Floats, frame: int = 0) -> Floats:
     """(rows, slots) angles -> (rows, symbols) values."""
     angles = angles[:, template.slots]
     if isinstance(template, Template):
-        # 4π, since a controlled rotation notices a turn of 2π.
+        # Angles wrap at 4π, since a turn of 2π changes a controlled rotation.
         return np.where(
             abs(angles) > 2 * np.pi, (angles + 2 * np.pi) % (4 * np.pi) - 2 * np.pi, angles
         )
@@ -50,7 +51,7 @@ def values(template: AnyTemplate, angles: Floats, frame: int = 0) -> Floats:
 
 
 def sweep(names: Sequence[str], rows: Floats) -> cirq.Zip:
-    """The symbols' values as the one form of sweep that serializes compactly and in order."""
+    """A sweep over the rows. Only a Zip of Points serializes compactly and keeps its order."""
     return cirq.Zip(*map(cirq.Points, names, rows.T.tolist()))
 
 
@@ -108,7 +109,7 @@ def _native_moments(
             moments[moment].append(cirq.GateOperation(symbolic[index], (qubits[gate.wires[0]],)))
         else:
             moments[moment].append(recurring(gate))
-    # An idle pulse keeps the alternation on which devices are calibrated.
+    # An empty moment gets an identity, since devices are calibrated on alternating moments.
     idle = [recurring(Pulse((template.measured[0],), IDENTITY))]
     return [cirq.Moment.from_ops(*(operations or idle)) for operations in moments]
 

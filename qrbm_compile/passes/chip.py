@@ -1,4 +1,4 @@
-"""A target as placement and routing see it: a price on every coupler."""
+"""A target as placement and routing see it: a graph with a weight on every coupler."""
 
 from collections import deque
 from collections.abc import Container, Iterable
@@ -11,17 +11,18 @@ from qrbm_compile.ir.arrays import Indices
 from qrbm_compile.passes import cost_model
 from qrbm_compile.target import Target
 
-_BRANCHES = 6  # Of a qubit's couplers, the best that a beam search tries.
+_BRANCHES = 6  # A beam search tries only this many of a qubit's couplers, the best ones.
 
 
 class Chip:
-    """Qubits by number. Matrices hold 0 where there is no coupler.
+    """A target whose qubits are numbered. Its matrices hold 0 where there is no coupler.
 
     Attributes:
-        error: What a two-qubit gate errs, with the pulses around it.
-        price: The same gate's worth to a router, as `cost_model.prices` has it.
-        readout: What it adds to either of these to measure a unit on each qubit.
-        neighbours: Each qubit's, the best first.
+        error: The error of a two-qubit gate on each coupler, with the one-qubit gates around it.
+        price: What routers minimise for that gate. `cost_model.prices` defines it.
+        readout: What measuring a unit on each qubit adds to a route's error or price.
+        neighbours: The qubits that are coupled to each qubit, with the cheapest coupler first.
+        free: The qubits that no other copy has taken.
     """
 
     def __init__(self, target: Target, *, healthy: bool = False) -> None:
@@ -45,11 +46,11 @@ class Chip:
 
     @cached_property
     def healthy(self) -> "Chip":
-        """The chip without its nearly dead parts."""
+        """The chip without the couplers that are nearly dead, or that touch a nearly dead qubit."""
         return self if self._flawless else Chip(self.target, healthy=True)
 
     def without(self, qubits: Iterable[int]) -> "Chip":
-        """What is left for other circuits that run beside one on these qubits."""
+        """The chip that is left for further copies, once these qubits are taken."""
         rest = copy(self)
         rest.free = free = self.free.difference(qubits)
         rest.neighbours = [
@@ -62,14 +63,14 @@ class Chip:
 
     @cached_property
     def neighbour_table(self) -> Indices:
-        """`neighbours` as an array. A qubit pads its own row, since a search has taken it."""
+        """`neighbours` as an array. Short rows are padded with their own qubit, never free."""
         width = min(_BRANCHES, max(map(len, self.neighbours)))
         rows = [(near + [qubit] * width)[:width] for qubit, near in enumerate(self.neighbours)]
         return np.array(rows, dtype=int)
 
     @cached_property
     def pieces(self) -> list[list[int]]:
-        """The connected parts, the largest first."""
+        """The connected components of the free qubits, the largest first."""
         unseen, pieces = set(self.free), []
         while unseen:
             piece = [unseen.pop()]
@@ -82,7 +83,7 @@ class Chip:
         return sorted(pieces, key=len, reverse=True) or [[]]
 
     def starts(self, qubits: int) -> list[int]:
-        """The qubits from which that many can be reached, or else the largest piece."""
+        """The qubits of every piece that has at least `qubits`, or else of the largest piece."""
         return [q for piece in self.pieces if len(piece) >= qubits for q in piece] or self.pieces[0]
 
     def way(self, start: int, ends: Container[int], through: Container[int]) -> list[int]:

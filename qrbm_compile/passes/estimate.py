@@ -1,4 +1,4 @@
-"""How much a scheduled circuit will err on its target, from the calibration."""
+"""Predict the faults of a scheduled circuit from its target's calibration."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -14,11 +14,11 @@ from qrbm_compile.target import Target
 
 @dataclass(frozen=True)
 class Budget:
-    """The expected number of faults in one shot, by cause and by the units that they can reach."""
+    """An error budget: the expected number of faults in one shot, by cause and by unit."""
 
     gates: float
     idling: float
-    reaching: Floats  # For each measured unit, those of gates and idling.
+    reaching: Floats  # For each measured unit, the faults of gates and idling that can reach it.
     misread: Floats  # For each measured unit: P(0 is read as 1), P(1 is read as 0).
     duration_ns: float
 
@@ -32,13 +32,13 @@ class Budget:
         return 1 - exp(-self.gates - self.idling - self.readout)
 
     @staticmethod
-    def side_by_side(parts: "list[Budget]") -> "Budget":
+    def side_by_side(copies: "list[Budget]") -> "Budget":
         return Budget(
-            sum(part.gates for part in parts),
-            sum(part.idling for part in parts),
-            np.concatenate([part.reaching for part in parts]),
-            np.concatenate([part.misread for part in parts]),
-            max(part.duration_ns for part in parts),
+            sum(copy.gates for copy in copies),
+            sum(copy.idling for copy in copies),
+            np.concatenate([copy.reaching for copy in copies]),
+            np.concatenate([copy.misread for copy in copies]),
+            max(copy.duration_ns for copy in copies),
         )
 
 

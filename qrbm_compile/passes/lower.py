@@ -1,9 +1,9 @@
 """From H, Ry and CNOT to the target's native gate, with one-qubit gates merged in between.
 
-A run of one, two or three CNOTs on a coupler becomes the native gate's block for a touch, a pass or
-a swap. Between blocks, a wire turns early into the basis in which its next CNOT is a CZ, and waits
-there. A visible then holds a bit, which dephasing cannot harm, and a hidden qubit is near |0⟩,
-which does not decay. What the block itself needs comes as late as it can.
+A run of one, two or three CNOTs on a coupler is a CNOT, a CNOT-SWAP or a SWAP, and the native gate
+has a fixed block for each. After a block, a qubit is at once rotated into the basis in which its
+next CNOT is a CZ, and waits in that basis. A visible then holds a bit, which dephasing cannot harm,
+and a hidden qubit is near |0⟩, which does not decay. A block's own one-qubit gates run last.
 """
 
 from collections import defaultdict
@@ -29,7 +29,7 @@ def lower(routed: Template, native: NativeGate, *, twirl: bool = False) -> Nativ
             gates.append(shared_pulse((wire,), unitary, slots.pop(wire, None), early))
 
     def entangle(a: int, b: int, cnots: int) -> None:
-        # Hadamards on its target make a CNOT a CZ. A pass opens with a CNOT out of that target.
+        # Hadamards on its target make a CNOT a CZ. In a CNOT-SWAP, that target is qubit a.
         basis = HADAMARD if cnots < 3 else IDENTITY
         pulse(a, merge(waiting[a], IDENTITY if cnots == 1 else basis), early=True)
         pulse(b, merge(waiting[b], basis if cnots == 1 else IDENTITY), early=True)
@@ -54,15 +54,17 @@ def lower(routed: Template, native: NativeGate, *, twirl: bool = False) -> Nativ
                 waiting[wire], slots[wire] = merge(waiting[wire], RY), slot
             case _:
                 assert_never(kind)
-    for wire in routed.measured:  # What still waits on the other wires no longer matters.
+    for wire in routed.measured:  # The last gates of unmeasured wires are dropped.
         pulse(wire, waiting[wire], early=True)
     frames = FRAMES if twirl and any(isinstance(gate, Entangler) for gate in gates) else 1
     return NativeTemplate(tuple(gates), routed.inputs, routed.measured, frames=frames)
 
 
 def _runs(gates: tuple[Gate, ...]) -> list[tuple[Gate, int]]:
-    """Each gate with a count of 1, except that up to three CNOTs in a row that alternate in
-    direction on one coupler are given once, as the first with their count."""
+    """Group up to three CNOTs in a row that alternate in direction on one coupler.
+
+    Each run is its first gate and its length. Any other gate is a run of length 1.
+    """
     runs: list[tuple[Gate, int]] = []
     reverse: tuple[int, ...] = ()
     for gate in gates:

@@ -25,10 +25,10 @@ from qrbm_compile.passes.route.comb import route_of_walk
 from qrbm_compile.passes.route.moves import Route, touch
 from qrbm_compile.passes.route.pattern import Pattern, Star
 
-BEAM = 400  # The partial packings that are kept. A chip of over `USUAL_QUBITS` gets fewer.
+BEAM = 400  # The search keeps this many partial packings, or fewer above `USUAL_QUBITS`.
 USUAL_QUBITS = 160
 
-# The search counts its penalties in cut couplers.
+# The search's penalties, where 1 is the penalty for cutting off a coupler.
 STRANDED_QUBIT = 0.5
 LOST_COPY = 2.0  # For each copy fewer that the free pieces could hold, going by their sizes.
 GATE_WEIGHTS = 0.02, 0.2, 2.0  # For a gate of median error. One search runs with each.

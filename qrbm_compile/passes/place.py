@@ -2,7 +2,7 @@
 
 0   3 ─ 4   7         A square of the path, such as 0 1 2 3, lets two wires cross two others
 │   │   │   │         in 6 CNOTs. Without the chord from 0 to 3 they need 8. A beam search
-1 ─ 2   5 ─ 6 ─ 8     weighs that, and each coupler's error, by how much each place is used.
+1 ─ 2   5 ─ 6 ─ 8     finds the path with the fewest gates, and then with the least error.
 """
 
 from collections.abc import Iterator
@@ -15,19 +15,19 @@ from numpy.typing import NDArray
 from qrbm_compile.ir.arrays import Floats
 from qrbm_compile.passes.chip import Chip
 
-Rows = NDArray[np.int_]  # Candidates for the qubit at each place, the cheapest first.
+Rows = NDArray[np.int_]  # Each row is a candidate with a qubit for each place. The best is first.
 
-BEAM = 640  # Holds every straight ladder of a chip like Willow.
-_REHOOKS = 10  # For each qubit of a path, before it counts as stuck.
+BEAM = 640  # This is wide enough for every straight ladder on a chip like Willow.
+_REHOOKS = 10  # A path counts as stuck after this many tries for each of its qubits.
 
 
 @dataclass(frozen=True)
 class Usage:
-    """What happens at each place k of the row."""
+    """How heavily a circuit uses each place k of the row."""
 
     gates: Floats  # Native gates between places k − 1 and k, if every square has its chord.
     crossings: Floats  # How often places k − 3 and k − 2 cross places k − 1 and k.
-    measured: Floats
+    measured: Floats  # 1 where a unit is measured, and otherwise 0.
 
     @classmethod
     def none(cls, length: int) -> "Usage":
@@ -120,7 +120,10 @@ def _detours(chip: Chip, path: list[int]) -> Iterator[tuple[int, list[int]]]:
 
 
 def _spurs(chip: Chip, row: list[int]) -> Iterator[tuple[int, int]]:
-    """Free qubits beside the row and where each would go in it, nearest to its quiet ends first."""
+    """The free qubits beside the row, each with the index at which it would be inserted.
+
+    Those near the ends come first, since the fewest gates act there.
+    """
     taken = set(row)
     for index in sorted(range(len(row)), key=lambda index: min(index, len(row) - 1 - index)):
         for qubit in chip.neighbours[row[index]]:

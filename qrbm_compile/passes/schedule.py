@@ -1,7 +1,8 @@
 """Sort native gates into alternating moments: one-qubit gates in the even, two-qubit in the odd.
 
-Gates run as late as they can, because a qubit that is still in |0⟩ does not decay. Only an early
-pulse follows its wire's last two-qubit gate at once, and merges with the next if there is no wait.
+Gates run as late as they can, because a qubit that is still in |0⟩ does not decay. The exception
+is a pulse marked `early`, which directly follows the two-qubit gate before it. Two pulses that land
+in one moment are merged.
 """
 
 from collections import defaultdict
@@ -12,7 +13,7 @@ from qrbm_compile.ir.template import Entangler, NativeTemplate, Pulse
 
 
 def schedule(native: NativeTemplate) -> NativeTemplate:
-    # A wire has one gate in a moment, so that is a gate's key. Dictionaries keep their order.
+    # Gates are keyed by their first wire and their moment, and stay in the order of insertion.
     placed: dict[tuple[int, int], Pulse | Entangler] = {}
     free_from: dict[int, int] = {}  # The moment after a wire's last two-qubit gate.
     for gate, moment in zip(native.gates, _latest_moments(native), strict=True):

@@ -1,4 +1,4 @@
-"""One construction taken through the passes, once for each of its copies on the chip."""
+"""The pipeline of passes, which takes a construction to its native copies on the chip."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -67,7 +67,7 @@ def _compiled(logical: Template, found: Route, target: Target, *, twirl: bool) -
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Stages:
-    """The template of each stage, in which the copies stand side by side."""
+    """One circuit at each stage of compilation, with all its copies side by side."""
 
     construction: Construction
     copies: tuple[Copy, ...]
@@ -90,25 +90,25 @@ class Stages:
 
     @cached_property
     def native(self) -> NativeTemplate:
-        """All copies end together, so that none waits for the measurement."""
-        parts, slots = [copy.native for copy in self.copies], len(self.copies[0].logical.slots)
-        if len(parts) == 1:
-            return parts[0]
-        end = max(max(part.moments) for part in parts)
+        """Shorter copies start later, so that none has to wait for the measurement."""
+        natives, slots = [copy.native for copy in self.copies], len(self.copies[0].logical.slots)
+        if len(natives) == 1:
+            return natives[0]
+        end = max(max(one.moments) for one in natives)
         gates = (
             Pulse(gate.wires, gate.unitary, gate.slot + number * slots)
             if isinstance(gate, Pulse) and gate.slot is not None
             else gate
-            for number, part in enumerate(parts)
-            for gate in part.gates
+            for number, one in enumerate(natives)
+            for gate in one.gates
         )
-        delayed = [(part.moments, end - max(part.moments)) for part in parts]
+        delayed = [(one.moments, end - max(one.moments)) for one in natives]
         return NativeTemplate(
             tuple(gates),
-            tuple(wire for part in parts for wire in part.inputs),
-            tuple(wire for part in parts for wire in part.measured),
+            tuple(wire for one in natives for wire in one.inputs),
+            tuple(wire for one in natives for wire in one.measured),
             tuple(moment + delay for moments, delay in delayed for moment in moments),
-            parts[0].frames,
+            natives[0].frames,
         )
 
     @cached_property
@@ -131,7 +131,7 @@ class Stages:
 
 
 def _repeated(template: Template, times: int) -> Template:
-    """Copies on wires of their own."""
+    """The template that many times, each on wires of its own."""
 
     def moved(by: int) -> Template:
         def shift(wires: tuple[int, ...]) -> tuple[int, ...]:
@@ -145,16 +145,16 @@ def _repeated(template: Template, times: int) -> Template:
     return _joined([template, *(moved(k * len(template.roles)) for k in range(1, times))])
 
 
-def _joined(parts: Sequence[Template]) -> Template:
-    """Templates on different wires as one, with their slots one after another."""
-    slots = len(parts[0].slots)
+def _joined(templates: Sequence[Template]) -> Template:
+    """Join templates that share no wire. The slots of each follow those of the one before."""
+    slots = len(templates[0].slots)
     return Template(
         tuple(
             Gate(kind, wires, None if slot is None else slot + number * slots)
-            for number, part in enumerate(parts)
-            for kind, wires, slot in part.gates
+            for number, one in enumerate(templates)
+            for kind, wires, slot in one.gates
         ),
-        tuple(wire for part in parts for wire in part.inputs),
-        tuple(wire for part in parts for wire in part.measured),
-        "".join(part.roles for part in parts),
+        tuple(wire for one in templates for wire in one.inputs),
+        tuple(wire for one in templates for wire in one.measured),
+        "".join(one.roles for one in templates),
     )

@@ -10,20 +10,21 @@ from qrbm_compile.ir.arrays import Indices
 from qrbm_compile.passes.chip import Chip
 from qrbm_compile.passes.place import Usage, find_paths
 
-MAX_CIRCUIT_QUBITS = 1024  # Gates grow with its square.
+MAX_CIRCUIT_QUBITS = 1024  # The number of gates grows with the square of this.
 
 
 @dataclass(frozen=True, eq=False)
 class TileGrid:
-    """The tiles of one template: each block of units, with each slice of its inputs, in each part.
+    """The tiles that share one template: one for each block of units, slice of inputs and part.
 
-    A block has the units of all the template's copies.
+    A block holds the units of all the template's copies. A unit whose inputs are sliced needs a
+    factor from each slice, and a complex factor has two parts, each measured by its own tile.
     """
 
     units: Indices  # (blocks, copies, units of a copy)
     visible: Indices  # (blocks, copies, slices, inputs of a slice)
-    slices: range  # Their numbers among all the slices of these units.
-    parts: tuple[int | None, ...]  # None alone, if the visibles are not split.
+    slices: range  # The numbers of these slices, among all the slices of these units.
+    parts: tuple[int | None, ...]  # This is (None,) if the inputs are not sliced.
 
     def __len__(self) -> int:
         return len(self.units) * len(self.slices) * len(self.parts)
@@ -31,20 +32,20 @@ class TileGrid:
 
 @dataclass(frozen=True)
 class Share:
-    """Some pieces of equal length, out of those into which a range was cut."""
+    """Consecutive chunks of equal length, out of those into which a range was cut."""
 
-    numbers: range
-    start: int
+    numbers: range  # The numbers of these chunks among all.
+    start: int  # The first item of the first of them.
     length: int
 
     def of(self, items: Indices) -> Indices:
-        """Cut the last axis into one for the pieces and one within each."""
+        """Cut these chunks out of the last axis: (..., items) -> (..., chunks, length)."""
         own = items[..., self.start : self.start + len(self.numbers) * self.length]
         return own.reshape(*items.shape[:-1], len(self.numbers), self.length)
 
 
 def shares(total: int, most: int) -> Iterator[Share]:
-    """As few pieces as will do and as even as can be, which come in at most two lengths."""
+    """Cut `total` items evenly into the fewest chunks of at most `most`, grouped by length."""
     count = -(-total // most) if total else 1
     length, longer = divmod(total, count)
     if longer:
@@ -60,7 +61,7 @@ def grid(units: Indices, inputs: Indices, share: Share, parts: tuple[int | None,
 
 
 class ChipBudget:
-    """The `QubitBudget` of a chip, under a user's limit."""
+    """How many qubits one circuit may use, given the chip and the user's `max_qubits`."""
 
     def __init__(self, chip: Chip, max_qubits: int | None) -> None:
         self.chip = chip

@@ -9,7 +9,7 @@ a group in which each of ZI, IZ, ZZ, XX and YY anticommutes with exactly half. T
 stray phase and exchange, and a qubit's detuning, so all of them cancel to first order. The first
 frame is the plain circuit. Four frames that are drawn at random for each gate cancel less.
 
-√iSWAP and SYC are no Clifford gates, so Paulis go around each of their blocks, which moves the
+√iSWAP and SYC are not Clifford gates, so Paulis go around each of their blocks, which moves the
 errors to other axes. There the frames take II, IX, IY and IZ, the best of all 35 groups of four on
 the virtual rainbow and weber.
 """
@@ -32,7 +32,7 @@ FRAMES = 4
 
 @cache
 def twirled(native: NativeGate) -> Blocks:
-    """The gate's blocks, each the same unitary in every frame."""
+    """The native gate's blocks with Paulis merged in. Each is one unitary in all the frames."""
     if not cirq.has_stabilizer_effect(native.gate):
         return Blocks(*(_wrapped(block, native, _AROUND_BLOCKS) for block in native.blocks))
     before, after = _wrapped(((IDENTITY, IDENTITY),) * 2, native, _AROUND_GATES)
@@ -45,6 +45,7 @@ def twirled(native: NativeGate) -> Blocks:
 
 
 def _wrapped(block: Block, native: NativeGate, frames: tuple[tuple[Matrix, Matrix], ...]) -> Block:
+    """The block with each frame's Paulis before it, and those that undo them after it."""
     unitary, *layers = (np.kron(a.cos, b.cos) for a, b in block)
     for layer in layers:
         unitary = layer @ cirq.unitary(native.gate) @ unitary

@@ -31,10 +31,10 @@ class Angles(NamedTuple):
 
 @dataclass(frozen=True)
 class Construction(ABC):
-    """One way to build a small layer: its structure, with no weights. Equal ones share templates.
+    """One way to build the circuit of a small layer. It holds the structure, and no weights.
 
     In `logical`, CNOTs that share a control and have no other gate on it between them may run in
-    any order. The angles are those for a `piece`: a layer of this shape.
+    any order. The methods that give angles take a `piece`, which is a layer of this shape.
     """
 
     name: ClassVar[str]
@@ -48,7 +48,7 @@ class Construction(ABC):
     @property
     @abstractmethod
     def qubits(self) -> int:
-        """The wires of `logical`."""
+        """The number of wires in `logical`."""
 
     @property
     def carried(self) -> tuple[int, ...]:
@@ -69,7 +69,7 @@ class Construction(ABC):
 
     @abstractmethod
     def logical(self) -> Template:
-        """The same distribution from H, Ry and few CNOTs, on wires numbered from 0."""
+        """A circuit of H, Ry and few CNOTs with the same distribution, on wires from 0."""
 
     @abstractmethod
     def logical_angles(self, piece: Any) -> Angles: ...
@@ -83,20 +83,21 @@ class QubitBudget(Protocol):
     """How many qubits one circuit may use."""
 
     @property
-    def connected(self) -> int: ...
+    def connected(self) -> int:
+        """The most qubits that are connected to each other."""
 
     @property
     def healthy(self) -> int:
-        """Without the nearly dead ones."""
+        """The most connected qubits, without those that are nearly dead."""
 
     def along_a_path(self, wanted: int) -> int:
-        """Up to `wanted` healthy ones, each coupled to the next."""
+        """The most healthy qubits that form a path, up to `wanted`."""
 
 
 class Kind(ABC):
     """A kind of layer: its constructions, and how it splits into tiles and joins again."""
 
-    parts: ClassVar[int] = 1  # Circuits for each slice of visibles, if the visibles are split.
+    parts: ClassVar[int] = 1  # Circuits for each slice of split visibles: 2 for a complex factor.
     independent: ClassVar[bool] = False  # Whether the units' joint distribution is a product.
 
     def shape(self, source: Any) -> tuple[int, int]:
@@ -106,7 +107,7 @@ class Kind(ABC):
 
     @abstractmethod
     def tile_shape(self, source: Any, n: int, m: int, budget: QubitBudget) -> tuple[int, int]:
-        """Of n inputs and m units that read them all, the most for one joint circuit."""
+        """How many inputs and units of a dense n×m layer one joint circuit can take."""
 
     @abstractmethod
     def dense(self, source: Any, n: int, m: int, tolerance: float) -> Construction:
@@ -160,5 +161,5 @@ def reads_of(mask: Mask) -> Reads:
 
 
 def even_share(total: int, most: int) -> int:
-    """The largest share when `total` is split evenly into as few shares of `most` as will do."""
+    """The longest chunk when `total` is cut evenly into the fewest chunks of at most `most`."""
     return -(-total // -(-total // most))

@@ -8,13 +8,13 @@ from qrbm_compile.passes.route.moves import Route
 from qrbm_compile.passes.route.pattern import Pattern
 from qrbm_compile.passes.route.search import search
 
-# Each knows one structure and returns None for others. The first that answers is used.
+# Each router knows one structure and returns None for others. The first that answers is used.
 ROUTERS = direct, comb, ladder
-MAX_SEARCHED = 3000  # Meetings, where a router has answered. Beyond, the search takes too long.
+MAX_SEARCHED = 3000  # With more meetings, the search is too slow to compete with a router.
 
 
 def route(pattern: Pattern, chip: Chip, *, draft: bool = False) -> Route:
-    """Use a router that knows the structure. The slower search competes where that swaps often."""
+    """Route by the pattern's structure. If that needs many swaps, also try the slower search."""
     if pattern.wires <= len(chip.healthy.pieces[0]):
         chip = chip.healthy
     built = construct(pattern, chip)

@@ -1,7 +1,7 @@
-"""The route for one wire that meets many others twice each, in about 7n/3 CZ on a grid.
+"""The route for one wire, the hub, that meets n leaves twice each, in about 7n/3 CZ on a grid.
 
-The hub walks along a path. At each stop it touches the leaves on either side twice (2 CZ each),
-and it moves on by a touch and a pass with the leaf ahead (3 CZ). The numbers give their order:
+The hub walks along a path. At each stop it meets the leaves on either side (2 CZ each). It moves on
+by a CNOT and a CNOT-SWAP with the leaf ahead (3 CZ). The numbers give the order of the leaves:
 
     1   4   7
     │   │   │
@@ -20,9 +20,10 @@ from qrbm_compile.passes.place import Usage, find_paths
 from qrbm_compile.passes.route.moves import Move, Route, passing, touch
 from qrbm_compile.passes.route.pattern import Pattern, Star
 
-BEAM = 96  # Walks kept of those that just moved, and as many of those that stayed.
+BEAM = 96  # The search keeps this many walks whose hub just moved, and as many others.
 
-Walk = tuple[int, list[tuple[int, bool]]]  # The hub's start; each leaf, and whether it moves there.
+# The qubit on which the hub starts, then each leaf's qubit and whether the hub moves onto it.
+Walk = tuple[int, list[tuple[int, bool]]]
 
 
 def comb(pattern: Pattern, chip: Chip) -> Route | None:
@@ -50,10 +51,10 @@ class _Beam(NamedTuple):
     hub: Indices
     free: Mask  # For each qubit, whether the walk has left it unused.
     error: Floats
-    branch: Indices  # Of the last leaf among the hub's neighbours, or -1 if the hub just moved.
+    branch: Indices  # The last leaf's rank among the hub's neighbours, or -1 if the hub moved.
 
 
-class _Step(NamedTuple):
+class _Origins(NamedTuple):
     """How each walk of a beam came from one of the beam before."""
 
     parent: Indices
@@ -66,19 +67,19 @@ def _search(chip: Chip, leaves: int) -> Walk | None:
     free = np.arange(chip.size) != starts[:, None]
     beam, history = _Beam(starts, free, np.zeros(len(starts)), np.full(len(starts), -1)), []
     for number in range(leaves):
-        beam, step = _meet_next_leaf(beam, chip, first=number == 0, last=number == leaves - 1)
+        beam, origins = _meet_next_leaf(beam, chip, first=number == 0, last=number == leaves - 1)
         if not len(beam.hub):
             return None
-        history.append(step)
+        history.append(origins)
 
     best, steps = int(beam.error.argmin()), []
-    for step in reversed(history):
-        steps.append((int(step.leaf[best]), bool(step.moved[best])))
-        best = int(step.parent[best])
+    for origins in reversed(history):
+        steps.append((int(origins.leaf[best]), bool(origins.moved[best])))
+        best = int(origins.parent[best])
     return int(starts[best]), steps[::-1]
 
 
-def _meet_next_leaf(beam: _Beam, chip: Chip, *, first: bool, last: bool) -> tuple[_Beam, _Step]:
+def _meet_next_leaf(beam: _Beam, chip: Chip, *, first: bool, last: bool) -> tuple[_Beam, _Origins]:
     """Try every free neighbour of every hub, staying and moving on, and keep the best of each."""
     costs, near = chip.target.native_gate.costs, chip.neighbour_table[beam.hub]
     is_free = beam.free[np.arange(len(near))[:, None], near]
@@ -96,12 +97,12 @@ def _meet_next_leaf(beam: _Beam, chip: Chip, *, first: bool, last: bool) -> tupl
         stays, moves = _least(staying, every[allowed]), _least(moving, every)
 
     kept = np.concatenate([stays, moves])
-    step = _Step(parent[kept], leaf[kept], moved=np.arange(len(kept)) >= len(stays))
-    free = beam.free[step.parent]
-    free[np.arange(len(kept)), step.leaf] = False
+    origins = _Origins(parent[kept], leaf[kept], moved=np.arange(len(kept)) >= len(stays))
+    free = beam.free[origins.parent]
+    free[np.arange(len(kept)), origins.leaf] = False
     error = np.concatenate([staying[stays], moving[moves]])
-    branch = np.where(step.moved | first, -1, branch[kept])
-    return _Beam(np.where(step.moved, step.leaf, hub[kept]), free, error, branch), step
+    branch = np.where(origins.moved | first, -1, branch[kept])
+    return _Beam(np.where(origins.moved, origins.leaf, hub[kept]), free, error, branch), origins
 
 
 def _least(errors: Floats, among: Indices) -> Indices:
@@ -109,7 +110,7 @@ def _least(errors: Floats, among: Indices) -> Indices:
 
 
 def _along_longest_path(chip: Chip, leaves: int) -> Walk | None:
-    """For a nearly full chip, where every walk of the search runs into a corner."""
+    """A walk for a nearly full chip, on which the beam search always runs into a corner."""
     path = find_paths(chip, Usage.none(leaves + 1))[0].tolist()
     taken, steps = set(path), list[tuple[int, bool]]()
     for here, ahead in zip(path, [*path[1:], None], strict=True):

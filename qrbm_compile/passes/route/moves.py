@@ -1,8 +1,8 @@
-"""What routers give: moves on couplers, which bring about a pattern's meetings.
+"""A router's answer: a placement, and the moves on couplers that carry out a pattern's CNOTs.
 
-touch  ─●─      the CNOT that two neighbouring wires are due
-pass   ─X─●─    that CNOT and a SWAP, which fuse to two CNOTs
-swap   ─●─X─●─  a SWAP alone
+touch    ─●─      the next CNOT between two neighbouring wires
+passing  ─X─●─    a CNOT-SWAP: that CNOT and a SWAP, which fuse to two CNOTs
+swap     ─●─X─●─  a SWAP alone
 """
 
 from collections import Counter, defaultdict, deque
@@ -50,7 +50,7 @@ class Route:
 
     @property
     def swaps(self) -> int:
-        """The moves that bring about no meeting."""
+        """The number of bare SWAPs."""
         return sum(not move.meets for move in self.moves)
 
     def gates(self, chip: Chip) -> dict[tuple[int, int], int]:
@@ -130,7 +130,7 @@ def _fuse(moves: Iterable[Move]) -> list[Move]:
 
 
 def _trim(placement: list[int], moves: list[Move]) -> Route:
-    """Two wires need not swap before either has met anything, nor after both are done."""
+    """Drop the swaps that come before the first CNOT of both their wires, or after the last."""
     for from_start in True, False:
         kept, busy = [], set[int]()
         for move in moves:

@@ -1,4 +1,4 @@
-"""What a router is told of a circuit: which wires meet in a CNOT, and how regularly."""
+"""What a router knows of a circuit: which wires meet in a CNOT, and any structure in that."""
 
 from dataclasses import dataclass
 
@@ -19,7 +19,7 @@ class Crossing:
 
 @dataclass(frozen=True)
 class Star:
-    """The last wire meets the others in order: the first and the last once, and the rest twice."""
+    """The last wire meets each leaf twice in a row, except the first and the last leaf once."""
 
     leaves: int
 
