@@ -34,9 +34,6 @@ def circuit_figure(group: TileGroup, stage: Stage = "native") -> Figure:
     bands = list(_bands(_columns(circuit, order)))
     used = [{q for column in band for gate in column for q in gate.qubits} for band in bands]
     height = _WIRE_SPACING * (1 + sum(len(qubits) + 1 for qubits in used))
-    if height > MAX_HEIGHT:
-        raise QRBMError(f"The {stage} circuit is too long for a picture. Save it to a .txt file.")
-
     margin = 0.2 + _LETTER * max(len(plain(str(qubit))) for qubit in order)
     width = margin + 0.2 + max(3.0, *(sum(map(_width, band)) for band in bands))
     figure = Figure(figsize=(width, height))
@@ -60,7 +57,10 @@ def save_circuit(
 ) -> None:
     """Write the first copy as a picture, or the whole template as text."""
     if (suffix := Path(path).suffix.lower()) in SUFFIXES:
-        save_figure(circuit_figure(group, stage), path, overwrite=overwrite)
+        figure = circuit_figure(group, stage)
+        if suffix != ".svg" and figure.get_figheight() > MAX_HEIGHT:
+            raise QRBMError(f"The {stage} circuit is too long for a page. Save it as .svg or .txt.")
+        save_figure(figure, path, overwrite=overwrite)
     elif suffix == ".txt":
         with atomic(path, overwrite=overwrite) as draft:
             draft.write_text(circuit_text(group, stage) + "\n", encoding="utf-8")

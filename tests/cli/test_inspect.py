@@ -79,6 +79,7 @@ def test_drawings(qrbm):
         ("4-2 --circuit native --json", "needs a file"),
         ("4-2 --plot chip.doc", ".png"),
         ("4-2 --plot c.doc --circuit native", ".txt"),
+        ("30-20 --plot c.pdf --circuit native", "too long"),
         ("4-2-2 --plot c.svg --circuit native", "--layer"),
     ],
 )
