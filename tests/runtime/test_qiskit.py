@@ -13,7 +13,7 @@ from qiskit_aer.primitives import SamplerV2
 import qrbm_compile as qrbm
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.runtime import RunWarning
-from qrbm_compile.runtime.qiskit.translate import Translator
+from qrbm_compile.target.qiskit_circuits import Translator
 from tests.oracles import (
     exact_distribution,
     random_machine,

@@ -17,7 +17,7 @@ from qrbm_compile.program import Program
 from qrbm_compile.runtime.backend import Backend, RunWarning
 from qrbm_compile.runtime.job import Job
 from qrbm_compile.runtime.planning import Plan
-from qrbm_compile.runtime.qiskit.translate import Translator, Values
+from qrbm_compile.target.qiskit_circuits import Translator, Values
 from qrbm_compile.runtime.simulate.parts import independent_parts, joined_bits
 from qrbm_compile.support.bits import Bits
 from qrbm_compile.target import Target
