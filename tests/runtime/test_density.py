@@ -50,15 +50,16 @@ def test_random_circuits_with_channels_match_cirq(width, seed):
     expected = by_cirq(circuit)
     np.testing.assert_allclose(distribution(circuit)[0], expected, atol=1e-9)
     for order in contractions(circuit.all_operations()):
-        steps = order.steps([], np.empty((1, 0)))
-        smaller = compressed(steps)
+        channels = order.channels([], np.empty((1, 0)))
+        smaller = compressed(channels)
         assert max(state_sizes(smaller)) <= order.peak
         (found,) = evolve(smaller, order.measured, 1, float)
         np.testing.assert_allclose(found[0], expected, atol=1e-6)
-        bits = trajectories.sample(steps, order.measured, 4000, rng)
-        outcomes = bits @ 2 ** np.arange(len(measured))[::-1]
-        shares = np.bincount(outcomes, minlength=len(expected)) / 4000
-        assert (abs(shares - expected) < 5 * np.sqrt(abs(expected) / 4000) + 1e-3).all()
+        for each in channels, compressed(channels, only_bits=True):
+            bits = trajectories.sample(each, order.measured, 4000, rng)
+            outcomes = bits @ 2 ** np.arange(len(measured))[::-1]
+            shares = np.bincount(outcomes, minlength=len(expected)) / 4000
+            assert (abs(shares - expected) < 5 * np.sqrt(abs(expected) / 4000) + 1e-3).all()
 
 
 @pytest.mark.parametrize(("chip", "gate"), [("willow_pink", cirq.CZ), ("weber", cirq.SQRT_ISWAP)])

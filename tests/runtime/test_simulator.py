@@ -86,8 +86,8 @@ def test_a_wide_joint_layer_without_noise_needs_a_small_state():
     program = compile(layer)
     (tile,) = program.layers[0].tiles()
     order = contractions(tile.circuit().all_operations())[0]
-    steps = density.compressed(order.steps(tile.symbols(), tile.values(X)))
-    assert max(density.state_sizes(steps)) < order.peak / 20
+    channels = density.compressed(order.channels(tile.symbols(), tile.values(X)))
+    assert max(density.state_sizes(channels)) < order.peak / 20
     result = run(program, X, shots=10_000)
     assert (abs(result.probabilities - layer.probabilities(X)) < 4 * result.stderr).all()
 

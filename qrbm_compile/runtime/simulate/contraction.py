@@ -39,11 +39,11 @@ class _Block:
     rounds: list[tuple[list[Chain], Chain]]  # What acts on each wire, then what acts on both.
 
 
-class Step(NamedTuple):
-    """A block's channel, for the rows of a sweep or once for all of them.
+class Channel(NamedTuple):
+    """What a block does, for the rows of a sweep or once for all of them.
 
     `tensor` has the axes (rows, an output for each wire, an input for each wire). An axis has size
-    4 for a live qubit, 2 for a measured bit, and 1 for a qubit that is yet to join or traced out.
+    4 for a live qubit, 2 for a classical bit, and 1 for a qubit that is yet to join or traced out.
     """
 
     wires: tuple[int, ...]
@@ -56,6 +56,19 @@ class Step(NamedTuple):
     @property
     def inputs(self) -> dict[int, int]:
         return dict(zip(self.wires, self.tensor.shape[1 + len(self.wires) :], strict=True))
+
+    def row(self, index: int) -> "Channel":
+        return self if len(self.tensor) == 1 else Channel(self.wires, self.tensor[index, None])
+
+
+def live_qubits(channels: Sequence[Channel]) -> tuple[int, ...]:
+    """The wires of each channel, and the others that are qubits meanwhile and not bits."""
+    live, counts = set[int](), []
+    for channel in channels:
+        live.difference_update(channel.wires)
+        counts.append(len(live) + len(channel.wires))
+        live.update(wire for wire, size in channel.outputs.items() if size == 4)
+    return tuple(counts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,14 +84,14 @@ class Contraction:
     def peak(self) -> int:
         return max(self.sizes)
 
-    def steps(self, symbols: Sequence[str], values: Floats) -> list[Step]:
+    def channels(self, symbols: Sequence[str], values: Floats) -> list[Channel]:
         """Each block's channel, for these rows of values."""
         varies = (values != values[:1]).any(axis=0)  # Most are weights, the same in every row.
         columns = {
             name: column if varying else column[:1]
             for name, column, varying in zip(symbols, values.T, varies, strict=True)
         }
-        return [_step(block, columns) for block in self.blocks]
+        return [_channel(block, columns) for block in self.blocks]
 
 
 def contractions(operations: Iterable[cirq.Operation]) -> list[Contraction]:
@@ -149,8 +162,8 @@ def _fuse(
                 block.rounds.append(([waiting[wire] for wire in block.wires], []))
                 waiting.update({wire: [] for wire in wires})
             turn = [] if wires == block.wires else [cirq.SWAP]
-            for step in (*turn, gate, *turn):
-                _extend(block.rounds[-1][1], step)
+            for each in (*turn, gate, *turn):
+                _extend(block.rounds[-1][1], each)
     if not measured:
         raise QRBMError("Cannot simulate a circuit that measures nothing.")
     lone = [_Block((wire,), []) for wire in measured if wire not in latest]
@@ -202,20 +215,20 @@ def _causal_order(
     return order
 
 
-def _step(block: _Block, columns: transfer.Columns) -> Step:
+def _channel(block: _Block, columns: transfer.Columns) -> Channel:
     def matrices(chain: Chain) -> list[Floats]:
         return [
-            step if isinstance(step, np.ndarray) else transfer.of_sweep(step, columns)
-            for step in chain
+            factor if isinstance(factor, np.ndarray) else transfer.of_sweep(factor, columns)
+            for factor in chain
         ]
 
-    def product(steps: list[Floats]) -> Floats:
-        return reduce(lambda earlier, later: later @ earlier, steps or [_KEEP])
+    def product(factors: list[Floats]) -> Floats:
+        return reduce(lambda earlier, later: later @ earlier, factors or [_KEEP])
 
-    steps, inputs = [], list[int]()
+    factors, inputs = [], list[int]()
     for singles, pair in block.rounds:
         sides = [product(matrices(chain)) for chain in singles]
         inputs = inputs or [side.shape[-1] for side in sides]
-        steps += [reduce(transfer.side_by_side, sides), *matrices(pair)]
+        factors += [reduce(transfer.side_by_side, sides), *matrices(pair)]
     outputs = [side.shape[-2] for side in sides]
-    return Step(block.wires, product(steps).reshape(-1, *outputs, *inputs))
+    return Channel(block.wires, product(factors).reshape(-1, *outputs, *inputs))

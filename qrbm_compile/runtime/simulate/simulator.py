@@ -1,8 +1,8 @@
 """The backend behind "simulator" and "qvm".
 
 A circuit gets its noise once, and is cut into the parts that no gate joins. Each part is simulated
-by the cheaper of two methods: its exact distribution (`density`), or a state vector for each
-history of faults and outcomes (`trajectories`). Sweeps are cut into tasks, each with its own seed,
+by the cheaper of two methods: its exact distribution (`density`), or a state vector for each shot
+(`trajectories`). Sweeps are cut into tasks, each with its own seed,
 in a way that does not depend on the number of workers.
 """
 
@@ -25,8 +25,12 @@ from qrbm_compile.runtime.backend import Backend, RunWarning
 from qrbm_compile.runtime.job import Job
 from qrbm_compile.runtime.planning import Plan
 from qrbm_compile.runtime.record.request import digest
-from qrbm_compile.runtime.simulate import trajectories
-from qrbm_compile.runtime.simulate.contraction import Contraction, Step, contractions
+from qrbm_compile.runtime.simulate.contraction import (
+    Channel,
+    Contraction,
+    contractions,
+    live_qubits,
+)
 from qrbm_compile.runtime.simulate.noise import with_noise
 from qrbm_compile.runtime.simulate.parts import independent_parts, joined_bits
 from qrbm_compile.support.bits import Bits, spans
@@ -39,7 +43,6 @@ MAX_QUBITS = 28  # In a state vector, of 2 GB.
 MAX_NOISY_QUBITS = 22  # Where a thousand trajectories take minutes.
 
 _WORTH_COMPRESSING = 4**6  # Numbers in the largest density matrix.
-_AMPLITUDES = 2**23  # Of the trajectories that are followed at once.
 _TASK_SECONDS = 1.0
 _LONG_SECONDS = 600
 _WORKERS_BYTES = 2**32
@@ -63,58 +66,59 @@ class _Part:
     noisy: bool
     qubits: int
 
-    def cost(self, symbols: Sequence[str], values: Floats, shots: int) -> _Cost:
+    def cost(self, symbols: tuple[str, ...], values: Floats, shots: int) -> _Cost:
         """By the cheaper method, for rows like the first of `values`."""
-        steps = self._steps(symbols, values[:1]) if self._compresses else None
-        return self._cost(density.state_sizes(steps) if steps else self.for_density.sizes, shots)
+        order, live = self.for_density, self.for_trajectories.live
+        if self._compresses:
+            channels = self._channels(symbols, values[:1], exact=False)
+            live = live_qubits(channels)
+        amplitudes = [max(4, 2**qubits) for qubits in live]
+        seconds = sum(shots * (8e-10 * n + 2e-8) + 6e-5 for n in amplitudes)
+        followed = _Cost(seconds, min(256 * max(amplitudes), 2**28), False)
+        # Compressing takes long itself, and at best halves each qubit's axis.
+        halved = [size >> qubits for size, qubits in zip(order.sizes, order.live, strict=True)]
+        if not self._compresses or followed < _exact_cost(halved, shots):
+            return min(followed, _exact_cost(order.sizes, shots))
+        sizes = density.state_sizes(self._channels(symbols, values[:1], exact=True))
+        return min(followed, _exact_cost(sizes, shots))
 
     def sample(
-        self, symbols: Sequence[str], values: Floats, shots: int, rng: np.random.Generator
+        self, symbols: tuple[str, ...], values: Floats, shots: int, rng: np.random.Generator
     ) -> Bits:
         """The bits of a few rows, as (rows, shots, measured)."""
-        steps = self._steps(symbols, values)
-        if not self._cost(density.state_sizes(steps), shots).exact:
-            return np.stack([self._follow(symbols, row, shots, rng) for row in values])
-        outcomes = [
-            bounds.searchsorted(rng.random(shots) * bounds[-1], "right").astype(np.int32)
-            for chances in density.evolve(steps, self.for_density.measured, len(values), np.float32)
-            for bounds in chances.cumsum(axis=1, dtype=float)
-        ]
-        stacked, places = np.array(outcomes), reversed(range(len(self.columns)))
-        return np.stack([stacked & 1 << place != 0 for place in places], axis=-1)
+        measured = self.for_density.measured
+        if self.cost(symbols, values, shots).exact:
+            channels = self._channels(symbols, values, exact=True)
+            if max(density.state_sizes(channels)) <= density.MAX_STATE:  # Later rows can need more.
+                return density.sample(channels, measured, len(values), shots, rng)
+        from qrbm_compile.runtime.simulate import trajectories  # Numba is slow to import.
 
-    def _steps(self, symbols: Sequence[str], values: Floats) -> list[Step]:
-        steps = self.for_density.steps(symbols, values)
-        return density.compressed(steps) if self._compresses else steps
+        channels = self._channels(symbols, values, exact=False)
+        rows = ([channel.row(row) for channel in channels] for row in range(len(values)))
+        return np.stack([trajectories.sample(row, measured, shots, rng) for row in rows])
+
+    def _channels(self, symbols: tuple[str, ...], values: Floats, *, exact: bool) -> list[Channel]:
+        order = self.for_density if exact else self.for_trajectories
+        if not self._compresses:
+            return order.channels(symbols, values)
+        return _compressed(order, symbols, tuple(map(tuple, values)), only_bits=not exact)
 
     @property
     def _compresses(self) -> bool:
         return not self.noisy and self.for_density.peak > _WORTH_COMPRESSING
 
-    def _follow(
-        self, symbols: Sequence[str], row: Floats, shots: int, rng: np.random.Generator
-    ) -> Bits:
-        order = self.for_trajectories
-        steps = order.steps(symbols, row[None])
-        batches = (span.stop - span.start for span in spans(shots, self._shots_at_once))
-        return np.concatenate([trajectories.sample(steps, order.measured, n, rng) for n in batches])
 
-    @property
-    def _shots_at_once(self) -> int:
-        live = max(self.for_trajectories.live)
-        if not self.noisy and 2**self.qubits <= max(_AMPLITUDES, 2 ** (live + 4)):
-            return 2**17  # Without noise, any number of shots fit in one full state's memory.
-        return min(2**17, max(1, _AMPLITUDES >> live))
+@lru_cache(maxsize=4)  # A circuit's cost is asked for several times before it runs.
+def _compressed(
+    order: Contraction, symbols: tuple[str, ...], rows: tuple[object, ...], *, only_bits: bool
+) -> list[Channel]:
+    return density.compressed(order.channels(symbols, np.array(rows)), only_bits=only_bits)
 
-    def _cost(self, sizes: Sequence[int], shots: int) -> _Cost:
-        batch, most = min(shots, self._shots_at_once), np.inf if self.noisy else 2**self.qubits
-        held = [min(batch << live, most) for live in self.for_trajectories.live]
-        seconds = sum((1.2e-8 if self.noisy else 5e-9) * n + 3e-7 * batch + 4e-4 for n in held)
-        followed = _Cost(seconds * shots / batch, int(32 * max(held)), False)
-        if max(sizes) > density.MAX_STATE:
-            return followed
-        seconds = 1e-9 * sum(sizes) + 3e-6 * len(sizes) + 5e-8 * shots
-        return min(_Cost(seconds, 12 * max(sizes), True), followed)
+
+def _exact_cost(sizes: Sequence[int], shots: int) -> _Cost:
+    if max(sizes) > density.MAX_STATE:
+        return _Cost(np.inf, 0, True)
+    return _Cost(1e-9 * sum(sizes) + 3e-6 * len(sizes) + 5e-8 * shots, 12 * max(sizes), True)
 
 
 class Simulator(Backend):

@@ -71,15 +71,14 @@ def side_by_side(first: Floats, second: Floats) -> Floats:
     return product.reshape(*product.shape[:-4], first.shape[-2] * second.shape[-2], -1)
 
 
-def kraus_operators(tensor: Floats) -> NDArray[np.complex64]:
-    """The Kraus operators of a map from some qubits to others, as (operators, outputs, inputs).
+def kraus_operators(tensors: Floats) -> NDArray[np.complex128]:
+    """The Kraus operators of maps from some qubits to others, as (maps, operators, out, in).
 
-    `tensor` has shape (4**outputs, 4**inputs), and need not keep the trace.
+    `tensors` has shape (maps, 4**outputs, 4**inputs), and they need not keep the trace.
     """
-    made, read = (_PRODUCTS[size] for size in tensor.shape)
+    made, read = (_PRODUCTS[size] for size in tensors.shape[1:])
     height, width = made.shape[-1], read.shape[-1]
-    choi = np.einsum("pq,pab,qji->aibj", tensor, made / height, read, optimize=True)
-    weights, vectors = np.linalg.eigh(choi.reshape(height * width, -1))
-    kept = weights > 1e-10
-    operators = (vectors[:, kept] * np.sqrt(weights[kept])).T
-    return np.asarray(operators.reshape(-1, height, width), dtype=np.complex64)
+    choi = np.einsum("npq,pab,qji->naibj", tensors, made / height, read, optimize=True)
+    weights, vectors = np.linalg.eigh(choi.reshape(len(tensors), height * width, -1))
+    operators = vectors * np.sqrt(weights * (weights > 1e-10))[:, None]
+    return np.asarray(operators.swapaxes(1, 2).reshape(len(tensors), -1, height, width))
