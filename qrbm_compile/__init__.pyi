@@ -10,6 +10,7 @@ from .learn.classifier import QRBMClassifier as QRBMClassifier
 from .learn.contrastive import train_boltzmann as train_boltzmann
 from .learn.features import BandEnergies as BandEnergies
 from .learn.features import SpectralMagnitudes as SpectralMagnitudes
+from .learn.generative import QRBM as QRBM
 from .learn.tuning import tuning_steps as tuning_steps
 from .learn.workflow import train as train
 from .learn.workflow import train_unsupervised as train_unsupervised

@@ -16,10 +16,12 @@ from qrbm_compile.ir.arrays import (
     Indices,
     check_bits,
     check_count,
+    check_inputs,
     generator,
     matrix,
     vector,
 )
+from qrbm_compile.ir.covariance import covariances
 from qrbm_compile.support.bits import bit_table, spans
 
 MAX_TERMS = 2**28  # In an exact sum: the states of one side times the units of the other.
@@ -42,7 +44,9 @@ def draw_bits(probabilities: Floats, rng: np.random.Generator) -> Floats:
 class BoltzmannMachine(ArrayValue):
     """P(v, h) ∝ exp(visible_bias·v + hidden_bias·h + vᵀ·weights·h), for bits v and h.
 
-    Methods that take states take rows of 0 and 1, and return one value per row.
+    Methods that take states take rows, and return one value per row. A value between 0 and 1 is
+    the probability of a 1, as in training. `energy` and `log_probability` are then means over such
+    bits, and `log_likelihood` is a lower bound on its mean.
     """
 
     kind: ClassVar[str] = "boltzmann"
@@ -137,7 +141,7 @@ class BoltzmannMachine(ArrayValue):
 
     def energy(self, v: ArrayLike, h: ArrayLike) -> Floats:
         """E(v, h), where P(v, h) = exp(−E) / Z."""
-        v, h = check_bits(v, self.shape[0], "v"), check_bits(h, self.shape[1], "h")
+        v, h = check_inputs(v, self.shape[0], "v"), check_inputs(h, self.shape[1], "h")
         if len(v) != len(h) and 1 not in (len(v), len(h)):
             raise QRBMError(f"v has {len(v)} rows, but h has {len(h)}.")
         fields = self.hidden_bias + v @ self.weights
@@ -145,7 +149,7 @@ class BoltzmannMachine(ArrayValue):
 
     def free_energy(self, v: ArrayLike) -> Floats:
         """F(v), where P(v) = exp(−F) / Z."""
-        v = check_bits(v, self.shape[0], "v")
+        v = check_inputs(v, self.shape[0], "v")
         fields = self.hidden_bias + v @ self.weights
         return np.asarray(-(v @ self.visible_bias) - np.logaddexp(0, fields).sum(axis=1))
 
@@ -184,6 +188,29 @@ class BoltzmannMachine(ArrayValue):
             mean_h += distribution[indices] @ h
             pairs += weighted_v.T @ h
         return mean_v, mean_h, pairs
+
+    def covariances(self) -> Floats:
+        """The exact covariances between different visible units."""
+        by_hidden = self.shape[1] <= self.shape[0]
+        summed = self if by_hidden else self.transposed()
+        distribution = summed.hidden_distribution()
+        return covariances(
+            (distribution[indices], sigmoid(self._visible_fields(bits)) if by_hidden else bits)
+            for indices, bits in summed._hidden_states()
+        )
+
+    def draw(self, shots: int, rng: np.random.Generator) -> NDArray[np.uint8]:
+        """Perfect draws of (v, h): the smaller side exactly, and then the other side given it."""
+        visible, hidden = self.shape
+        if hidden > visible:
+            return np.roll(self.transposed().draw(shots, rng), visible, axis=1)
+        distribution = self.hidden_distribution()
+        indices = rng.choice(len(distribution), shots, p=distribution)
+        states = np.empty((shots, visible + hidden), dtype=np.uint8)
+        for block in spans(shots, 1 + _BLOCK // visible):
+            h = bit_table(indices[block], hidden).astype(np.float64)
+            states[block] = np.hstack([draw_bits(sigmoid(self._visible_fields(h)), rng), h])
+        return states
 
     def gibbs(
         self, samples: int, *, steps: int = 200, seed: int | None = None

@@ -1,9 +1,10 @@
-"""Choose the terms that a Boltzmann machine keeps, for the least moment error on a noisy chip.
+"""Choose the terms that a Boltzmann machine keeps, so that its noisy samples err least.
 
 Each term brings the prepared distribution closer to the machine's, and costs gates. The prepared
-distribution has a closed form, and noise is close to flipping each unit's bit independently at the
-end: gate faults flip it either way, waiting lets a 1 decay, and readout errs as calibrated. So a
-route and the calibration predict the moments, and no circuit is simulated.
+distribution has a closed form, and noise is close to flipping bits independently: gate faults flip
+them either way, waiting lets a 1 decay, and readout errs as calibrated. The controls also flip
+between one unit's draw and another's, which weakens the covariance of those two. So a route and
+the calibration predict the errors, and no circuit is simulated.
 """
 
 from collections import defaultdict
@@ -13,6 +14,7 @@ import numpy as np
 
 from qrbm_compile.ir import BoltzmannMachine
 from qrbm_compile.ir.arrays import Floats
+from qrbm_compile.ir.covariance import compared_units, covariance_error, covariances
 from qrbm_compile.passes import cost_model
 from qrbm_compile.passes.chip import Chip
 from qrbm_compile.passes.decompose.boltzmann import Draws, Truncations
@@ -33,69 +35,113 @@ class Flips(NamedTuple):
 
     offset: Floats
     contrast: Floats
+    drift: Floats  # A control's mean flips after each unit's draw.
+
+
+class Errors(NamedTuple):
+    """Of a machine's samples, as `Samples` measures them."""
+
+    covariance: float
+    moment: float
+
+    @property
+    def total(self) -> float:
+        """What "auto" minimises. The moment error is far the smaller, and so breaks near ties."""
+        return float(np.nan_to_num(self.covariance)) + self.moment
 
 
 def finalists(machine: BoltzmannMachine, chip: Chip) -> list[Draws]:
-    """The circuits that promise the least moment error, judged by a quick route of each."""
+    """The circuits that promise the least error, judged by a quick route of each."""
     truncations, rates = Truncations(machine), cost_model.rates(chip.target)
     if not (any(rates.coupler.values()) or rates.pulse.any() or rates.idle.any()):
         return [truncations.longest()]
-    errors, count = dict[Draws, float](), 0
+    exact, errors, count = _Moments.of(machine), dict[Draws, float](), 0
     while draws := truncations.keeping(count):
         draft = route(Pattern.of(draws.logical(), None), chip, draft=True)
-        flips = _flips(draft, chip.target)
-        errors[draws] = _error(machine, draws, flips)
+        flips = _flips(draft, chip.target, machine.shape)
+        errors[draws] = _Moments.of(machine, draws).errors(flips, exact).total
         # Once noise alone errs more than the best circuit, longer ones can only lose.
-        if draws.exact or _error(machine, None, flips) > GROWTH * min(errors.values()):
+        if draws.exact or exact.errors(flips, exact).total > min(errors.values()):
             break
         count = max(count + 1, int(GROWTH * count))
     return sorted(errors, key=errors.__getitem__)[:FINALISTS]
 
 
+def predicted_errors(machine: BoltzmannMachine, stages: Stages, shots: float = np.inf) -> Errors:
+    """The errors of this many samples. Only the moment error includes their shot noise."""
+    assert isinstance(stages.construction, Draws)
+    flips = _flips(stages.copies[0].route, stages.target, machine.shape)
+    return _Moments.of(machine, stages.construction).errors(flips, _Moments.of(machine), shots)
+
+
 def moment_error(machine: BoltzmannMachine, stages: Stages, shots: float = np.inf) -> float:
     """The mean absolute error that samples will have in E[v], E[h] and E[v·h]."""
-    assert isinstance(stages.construction, Draws)
-    flips = _flips(stages.copies[0].route, stages.target)
-    return _error(machine, stages.construction, flips, shots)
+    return predicted_errors(machine, stages, shots).moment
 
 
-def _flips(found: Route, target: Target) -> Flips:
+class _Moments(NamedTuple):
+    means: Floats  # Of the visible and then the hidden units.
+    pairs: Floats  # E[v hᵀ].
+    covariances: Floats  # Between visibles.
+
+    @staticmethod
+    def of(machine: BoltzmannMachine, draws: Draws | None = None) -> "_Moments":
+        """Those that `draws` prepares without noise, or else the machine's own."""
+        if draws is None:
+            v, h, pairs = machine.moments()
+            return _Moments(np.append(v, h), pairs, machine.covariances())
+        weights, on = draws.mixture(machine)
+        v, h = np.hsplit(on, [machine.shape[0]])
+        return _Moments(weights @ on, (v.T * weights) @ h, covariances([(weights, v)]))
+
+    def errors(self, flips: Flips, exact: "_Moments", shots: float = np.inf) -> Errors:
+        """After noise."""
+        n = len(self.pairs)
+        means = flips.offset + flips.contrast * self.means
+        linked = self.pairs - np.outer(self.means[:n], self.means[n:])
+        pairs = np.outer(flips.contrast[:n], flips.contrast[n:]) * linked
+        noisy = np.append(means, pairs + np.outer(means[:n], means[n:]))
+        bias = noisy - np.append(exact.means, exact.pairs)
+        scatter = 2 / np.pi * abs(noisy * (1 - noisy)) / shots  # Its mean absolute value, squared.
+
+        contrast, drift = (own[:n][compared_units(n)] for own in (flips.contrast, flips.drift))
+        kept = np.outer(contrast, contrast) * np.exp(-abs(drift[:, None] - drift))
+        missed = covariance_error(kept * self.covariances, exact.covariances)
+        return Errors(missed, float(np.sqrt(bias**2 + scatter).mean()))
+
+
+def _flips(found: Route, target: Target, shape: tuple[int, int]) -> Flips:
     """Follow each wire back from the measurement, with gates as late as the scheduler puts them."""
     figures, rates = target.calibration, cost_model.rates(target)
     decay_per_layer = (figures.one_qubit_ns + figures.two_qubit_ns) / figures.t1_ns
     ends = found.ends(range(len(found.placement)))
     wire_on = {qubit: wire for wire, qubit in enumerate(ends)}
-    faults, decay = np.zeros((2, len(ends)))
+    n, m = shape
+    controls = slice(n, None) if m <= n else slice(n)
+    up, down, drift, meetings = np.zeros((4, len(ends)))
     layers_after: dict[int, int] = defaultdict(int)
     for move in reversed(found.moves):
         a, b, gates = move.a, move.b, move.gates(target.native_gate.costs)
         layer = max(layers_after[a], layers_after[b])
         for qubit in a, b:
-            wire = wire_on[qubit]
-            faults[wire] += gates * (rates.coupler[min(a, b), max(a, b)] + rates.pulse[qubit])
-            decay[wire] += (layer - layers_after[qubit]) * decay_per_layer[qubit]
+            faults = gates * (rates.coupler[min(a, b), max(a, b)] + rates.pulse[qubit])
+            decay = (layer - layers_after[qubit]) * decay_per_layer[qubit]
+            either_way = cost_model.FLIPS_PER_FAULT * faults
+            up[wire_on[qubit]] += either_way
+            down[wire_on[qubit]] += either_way + cost_model.FLIPS_PER_DECAY * decay
             layers_after[qubit] = layer + gates
+        if move.meets:
+            wires = [wire_on[a], wire_on[b]]
+            drift[wires] += (up[controls].sum() + down[controls].sum()) / min(shape)
+            meetings[wires] += 1
         if move.swaps:
             wire_on[a], wire_on[b] = wire_on[b], wire_on[a]
+    drift[controls] = 0
 
-    up = cost_model.FLIPS_PER_FAULT * faults
-    both_ways = 2 * up + cost_model.FLIPS_PER_DECAY * decay
-    kept = np.exp(-both_ways)
-    offset = (1 - kept) * up / np.maximum(both_ways, 1e-300)
+    kept = np.exp(-up - down)
+    offset = (1 - kept) * up / np.maximum(up + down, 1e-300)
     misread = figures.readout_error[ends]
     readable = 1 - misread.sum(axis=1)
-    return Flips(misread[:, 0] + readable * offset, readable * kept)
-
-
-def _error(
-    machine: BoltzmannMachine, draws: Draws | None, flips: Flips, shots: float = np.inf
-) -> float:
-    """Without `draws`, the error of noise alone, on the machine's exact distribution."""
-    exact, n = machine.moments(), machine.shape[0]
-    v, h, pairs = draws.moments(machine) if draws else exact
-    means = flips.offset + flips.contrast * np.concatenate([v, h])
-    covariances = np.outer(flips.contrast[:n], flips.contrast[n:]) * (pairs - np.outer(v, h))
-    noisy = np.append(means, covariances + np.outer(means[:n], means[n:]))
-    bias = noisy - np.concatenate([moment.ravel() for moment in exact])
-    scatter = 2 / np.pi * abs(noisy * (1 - noisy)) / shots  # The square of its mean absolute value.
-    return float(np.sqrt(bias**2 + scatter).mean())
+    return Flips(
+        misread[:, 0] + readable * offset, readable * kept, drift / np.maximum(meetings, 1)
+    )

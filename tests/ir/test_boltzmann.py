@@ -7,7 +7,7 @@ from sklearn.neural_network import BernoulliRBM
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir import BoltzmannMachine
-from tests.oracles import exact_distribution, random_machine, states
+from tests.oracles import exact_distribution, independent, random_machine, states
 
 sides = st.integers(1, 4)
 
@@ -74,7 +74,7 @@ def test_gibbs_samples_follow_the_distribution_and_repeat():
             r"visible_bias must have shape \(1,\)",
         ),
         (lambda: BoltzmannMachine.from_sklearn(BernoulliRBM()), "fitted"),
-        (lambda: random_machine(2, 1).free_energy([-1, 1]), "only 0 and 1"),
+        (lambda: random_machine(2, 1).free_energy([-1, 1]), r"lie in \[0, 1\]"),
         (lambda: random_machine(2, 1).energy(states(2), states(1)), "4 rows, but h has 2"),
         (lambda: random_machine(2, 1).gibbs(0), "samples must be"),
         (lambda: random_machine(2, 1).gibbs(1, seed=-1), "seed must be"),
@@ -101,3 +101,18 @@ def test_a_clamped_machine_is_the_conditional_distribution(values, seed):
 def test_clamping_names_mistakes(values, message):
     with pytest.raises(QRBMError, match=message):
         random_machine(2, 2).clamp(values)
+
+
+def test_values_between_zero_and_one_are_probabilities_as_in_training():
+    machine, x = random_machine(4, 2), np.array([0.2, 0.9, 1.0, 0.5])
+    joint = np.log(exact_distribution(machine).reshape(16, 4))
+    assert machine.log_probability(x, states(2)) == pytest.approx(independent(x) @ joint)
+    assert machine.log_likelihood(x) == pytest.approx(np.logaddexp.reduce(independent(x) @ joint))
+    assert machine.log_likelihood(x) < independent(x) @ machine.log_likelihood(states(4))
+
+
+@pytest.mark.parametrize(("n", "m"), [(4, 2), (3, 5)])
+def test_covariances_are_those_of_every_state(n, m):
+    machine = random_machine(n, m)
+    expected = np.cov(states(n + m)[:, :n].T, aweights=exact_distribution(machine), ddof=0)
+    assert machine.covariances() == pytest.approx(expected * (1 - np.eye(n)))

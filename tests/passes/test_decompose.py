@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 import qrbm_compile as qrbm
 from tests.oracles import (
     exact_distribution,
+    masked,
     measured_distribution,
     random_machine,
     random_product,
@@ -116,3 +117,17 @@ def test_a_tolerance_saves_gates_and_survives_only_similar_weights():
 def test_too_large_a_machine_is_refused(shape, options, message):
     with pytest.raises(qrbm.QRBMError, match=message):
         qrbm.compile(random_machine(*shape), **options)
+
+
+@given(seeds, st.sampled_from(["willow_pink", "weber", "heavy_hex", "line", "ideal"]))
+def test_units_without_weights_cost_a_joint_circuit_no_gates(seed, target):
+    rng = np.random.default_rng(seed)
+    n, m = rng.integers(1, 5), rng.integers(2, 8)
+    linked, x = rng.permutation(m) < rng.integers(1, m), rng.random(n)
+    layer = masked(random_rotation(n, m, seed), np.tile(linked, (n, 1)))
+    program = qrbm.compile(layer, target)
+    for stage in "textbook", "native":
+        (circuit,) = program.circuits(x, stage)
+        assert measured_distribution(circuit) == pytest.approx(exact_distribution(layer, x))
+    logical = two_qubit_gates(only_circuit(layer, x))
+    assert logical <= n * linked.sum() + max(0, n - 2)

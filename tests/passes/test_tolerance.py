@@ -6,8 +6,10 @@ from itertools import product
 import networkx as nx
 import numpy as np
 import pytest
+from sklearn.datasets import load_digits
 
 import qrbm_compile as qrbm
+from qrbm_compile.passes.tolerance import predicted_errors
 from qrbm_compile.runtime.density import distribution
 from tests.oracles import exact_distribution, measured_distribution, random_machine, states
 
@@ -28,14 +30,32 @@ def simulated_error(program):
     return abs((noisy - exact_distribution(program.network)) @ np.hstack([bits, pairs])).mean()
 
 
+def covariance_error(program):
+    (circuit,), (n, m) = program.circuits(), program.network.shape
+    noisy = distribution(circuit, program.target.noise_model())[0]
+    found, exact = (
+        np.triu(np.cov(states(n + m)[:, :n].T, aweights=chances, ddof=0), 1)
+        for chances in (noisy, exact_distribution(program.network))
+    )
+    return np.linalg.norm(found - exact) / np.linalg.norm(exact)
+
+
+def test_auto_keeps_the_correlations_of_digits():
+    pixels = load_digits().images.reshape(-1, 4, 2, 4, 2).mean(axis=(2, 4)).reshape(-1, 16) > 7
+    program = qrbm.compile(qrbm.train_boltzmann(pixels, 4, updates=500), tolerance="auto")
+    assert qrbm.sample(program, "qvm", 10_000).covariance_error < 0.4
+
+
 @pytest.mark.parametrize("name", ["willow_pink", "weber"])
 def test_auto_errs_about_as_little_as_the_best_tolerance_and_predicts_it(machine, name):
     target = qrbm.load_target(name)
     program = qrbm.compile(machine, target, tolerance="auto")
     others = [qrbm.compile(machine, target, tolerance=t) for t in (0, 0.1, 0.2, 0.4, 0.6, 0.9)]
-    assert simulated_error(program) <= 1.3 * min(map(simulated_error, others))
+    assert covariance_error(program) <= 1.25 * min(map(covariance_error, others))
     for each in program, others[0], others[-1]:
         assert 2 / 3 < each.report(shots=10**9).output_error / simulated_error(each) < 1.5
+        predicted = predicted_errors(machine, each.groups[0].stages).covariance
+        assert predicted == pytest.approx(covariance_error(each), abs=0.1)
 
 
 def test_the_prediction_holds_with_more_hidden_units_than_visible(machine):
@@ -47,7 +67,7 @@ def test_the_report_names_a_tolerance_that_gives_the_same_circuit(machine):
     program = qrbm.compile(machine, tolerance="auto")
     report = program.report()
     assert program.options["tolerance"] == "auto"
-    assert f"moment error is {report.to_dict()['tolerance']}." in str(report)
+    assert f" is {report.to_dict()['tolerance']}." in str(report)
     assert qrbm.compile(machine, tolerance=report.tolerance).circuits() == program.circuits()
 
 

@@ -37,7 +37,7 @@ def test_units_that_never_touch_are_simulated_apart(max_state, monkeypatch):
     monkeypatch.setattr(density, "MAX_STATE", max_state)
     layer = ProductLayer(np.random.default_rng(0).uniform(0.5, 1.2, (3, 20)), 0.5)
     program, X = compile(layer), inputs(2, 3)
-    assert len(program.circuits(X[0])[0].all_qubits()) > simulator.MAX_QUBITS
+    assert len(program.circuits(X[0])[0].all_qubits()) > simulator.MAX_LIVE_QUBITS
     result = run(program, X)
     assert (abs(result.probabilities - layer.probabilities(X)) < 4 * result.stderr).all()
 
@@ -135,7 +135,7 @@ def test_nothing_needs_qsim():
 def test_a_wide_circuit_is_refused_before_any_work(backend):
     calls = []
     with pytest.raises(QRBMError, match=r"too wide.*max_qubits"):
-        run(compile(rotation(16, 16)), inputs(1, 16), backend, progress=lambda *c: calls.append(c))
+        run(compile(rotation(24, 24)), inputs(1, 24), backend, progress=lambda *c: calls.append(c))
     assert not calls
 
 

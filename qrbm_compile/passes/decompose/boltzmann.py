@@ -125,12 +125,12 @@ class Draws(Construction):
     def bound(self, piece: BoltzmannMachine) -> float:
         return 0.0 if self.exact else _bound(_tables(piece), self.terms)
 
-    def moments(self, piece: BoltzmannMachine) -> tuple[Floats, Floats, Floats]:
-        """E[v], E[h] and E[v hᵀ] of the distribution that these terms prepare."""
+    def mixture(self, piece: BoltzmannMachine) -> tuple[Floats, Floats]:
+        """What these terms prepare: the probability of each state of the smaller side, and in
+        that state each wire's P(1)."""
         prior, angles = _prepared(_tables(piece), self.terms)
-        larger, smaller = np.sin(angles / 2) ** 2, _states(min(self.shape))
-        means, pairs = (larger @ prior, prior @ smaller), (larger * prior) @ smaller
-        return (*means, pairs) if self.m <= self.n else (means[1], means[0], pairs.T)
+        sides = np.sin(angles.T / 2) ** 2, _states(min(self.shape))
+        return prior, np.hstack(sides if self.m <= self.n else sides[::-1])
 
     @property
     def exact(self) -> bool:

@@ -23,7 +23,7 @@ visible then reaches one weight, where in a ladder it flips all later ones. Stop
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from itertools import count, pairwise
+from itertools import count, pairwise, product
 
 import numpy as np
 
@@ -65,7 +65,9 @@ class Rotation(Kind):
 
     def masked(self, mask: Mask) -> list[Construction]:
         sparse = mask.sum() <= min(mask.size / 2, _MOST_SEARCHED_WEIGHTS)
-        return [Ladder(*mask.shape), *[Comb(reads_of(mask))] * int(sparse)]
+        unlinked = frozenset(np.flatnonzero(~mask.any(axis=0)).tolist() if mask.any() else ())
+        n, m = mask.shape
+        return [Ladder(n, m, unlinked), *[Comb(reads_of(mask))] * int(sparse)]
 
     def separate(self, source: RotationLayer, n: int, shares: list[int]) -> list[Construction]:
         return [Comb((tuple(range(n)),)), *(Ladder(n, share) for share in shares)]
@@ -79,8 +81,8 @@ class Rotation(Kind):
 
     def combine(self, source: RotationLayer, units: Indices, factors: Floats) -> Floats:
         parts = 2 * factors - 1
-        product = (parts[..., 1::2, :] + 1j * parts[..., 0::2, :]).prod(axis=-2)
-        return np.asarray((1 + (np.exp(1j * source.bias[units]) * product).imag) / 2)
+        joined = (parts[..., 1::2, :] + 1j * parts[..., 0::2, :]).prod(axis=-2)
+        return np.asarray((1 + (np.exp(1j * source.bias[units]) * joined).imag) / 2)
 
     def shot_noise(self, slices: int) -> float:
         return float(np.sqrt(slices))  # Complex factors can each add a whole circuit's variance.
@@ -132,12 +134,14 @@ def _constants(piece: RotationLayer) -> Floats:
 
 @dataclass(frozen=True)
 class Ladder(_Walks):
-    """Slots after the inputs: a row of m angles for each of the n + 1 stops."""
+    """Slots after the inputs: a row of angles for each of the n + 1 stops, and then one for each
+    unit in `unlinked`. Such a unit has no weights, and so takes no CNOTs."""
 
     name = "ladder"
     response = cost_model.LADDER
     n: int
     m: int
+    unlinked: frozenset[int] = frozenset()
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -145,35 +149,44 @@ class Ladder(_Walks):
 
     @property
     def structure(self) -> Crossing:
-        return Crossing(self.n, self.m, frozenset(range(self.n - 1)) - {self._constant - 1})
+        chained = frozenset(range(self.n - 1)) - {self._constant - 1}
+        return Crossing(self.n, len(self._linked), chained)
 
     def logical(self) -> Template:
-        n, m = self.shape
+        (n, m), linked, slots = self.shape, self._linked, count(self.n)
         gates, chained = list(map(h, range(n, n + m))), self.structure.chained
         for i in range(n):
             if i in chained:
                 gates.append(x(i + 1, i) if i < self._constant else x(i, i + 1))
-            for j in range(m):
-                gates += ry(n + j, slot=n + i * m + j), x(i, n + j)
-        return self._template(gates + [ry(n + j, slot=n + n * m + j) for j in range(m)])
+            for j in linked:
+                gates += ry(n + j, slot=next(slots)), x(i, n + j)
+        gates += [ry(n + j, slot=next(slots)) for j in linked + sorted(self.unlinked)]
+        return self._template(gates)
 
     def logical_angles(self, piece: RotationLayer) -> Angles:
         walks = np.insert(-piece.weights / 2, self._constant, _constants(piece), 0)
-        # A half turn is the same in either direction, and so at any stop. Making them all at the
-        # last keeps a hidden qubit nearer to |0⟩ in its CZ gates, where it does not decay.
+        # A rotation by π is the same in either direction, so it can be made at any stop. Making all
+        # of them at the last keeps the hidden qubit nearer to |0⟩, which does not decay.
         half_turns = np.pi * np.round(walks / np.pi)
         walks -= half_turns
         walks[-1] += half_turns.sum(axis=0)
-        return self._angles(walks)
+        alone = walks[:, sorted(self.unlinked)].sum(axis=0)
+        return self._angles(np.append(walks[:, self._linked], alone))
 
     def _weights(self) -> list[tuple[int, int]]:
-        return [(i, j) for i in range(self.n) for j in range(self.m)]
+        return list(product(range(self.n), self._linked))
+
+    @property
+    def _linked(self) -> list[int]:
+        return [j for j in range(self.m) if j not in self.unlinked]
 
     @property
     def _constant(self) -> int:
-        """The constant's place in the walk: before the last visible or two, whose differences can
-        still be made in the order of their use. An even place lies between two rungs of the
-        router, which spares the CNOT that would chain them."""
+        """The constant's place in the walk, which is before the last visible or two.
+
+        Up to two visibles can follow it and still be XORed in the order of their use. The place is
+        even, and so lies between two of the router's rungs, which then need no CNOT between them.
+        """
         return 1 if self.n <= 2 else (self.n - 1) // 2 * 2
 
 
@@ -214,8 +227,8 @@ class Comb(_Walks):
         walks = []
         for j, constant in enumerate(_constants(piece)):
             stops = np.array(_stops(self.reads[j]))
-            # A quarter turn between visibles shows noise each side of the hidden qubit in turn,
-            # so that dephasing and decay shrink its state evenly and do not bend it.
+            # The hidden qubit turns by π/2 between visibles. Dephasing and decay then act along
+            # each axis in turn, and shrink its Bloch vector without changing its angle.
             walk = np.where(stops < 0, np.pi / 2, -piece.weights[stops, j] / 2)
             walk[np.flatnonzero(stops < 0)[-1]] += constant - walk[stops < 0].sum()
             walks.append(walk)

@@ -65,7 +65,17 @@ def ladder(pattern: Pattern, chip: Chip) -> Route | None:
         controls = [pair.end for pair in pairs]
         odd_target = _cross_alone(chip, odd_target[0], controls, odd_control, moves, in_order=True)
     moves += map(touch, odd_target, odd_control)
-    return relocate(tidy(chip, starts + row[:m], moves), chip, rows, measured=pattern.measured)
+    found = relocate(tidy(chip, starts + row[:m], moves), chip, rows, measured=range(n, n + m))
+    return _with_lone_wires(found, pattern, chip)
+
+
+def _with_lone_wires(found: Route, pattern: Pattern, chip: Chip) -> Route:
+    """Put the wires that meet no other on the free qubits with the best readout."""
+    if len(found.placement) == pattern.wires:
+        return found
+    met, placed = set().union(*pattern.meetings), iter(found.placement)
+    free = iter(sorted(set(chip.pieces[0]) - set(found.placement), key=chip.readout.item))
+    return Route([next(placed if w in met else free) for w in range(pattern.wires)], found.moves)
 
 
 def _usage(n: int, m: int, chip: Chip) -> Usage:

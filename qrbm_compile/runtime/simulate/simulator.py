@@ -37,10 +37,7 @@ from qrbm_compile.support.bits import Bits, spans
 from qrbm_compile.target import Target
 from qrbm_compile.target.job_limits import JobLimits
 
-# A part is simulated if few of its qubits are alive at once, or else if it has few in all.
-MAX_LIVE_QUBITS = 16
-MAX_QUBITS = 28  # In a state vector, of 2 GB.
-MAX_NOISY_QUBITS = 22  # Where a thousand trajectories take minutes.
+MAX_LIVE_QUBITS = 22  # At once, in one part. A thousand trajectories then take minutes.
 
 _WORTH_COMPRESSING = 4**6  # Numbers in the largest density matrix.
 _TASK_SECONDS = 1.0
@@ -64,7 +61,6 @@ class _Part:
     for_density: Contraction
     for_trajectories: Contraction
     noisy: bool
-    qubits: int
 
     def cost(self, symbols: tuple[str, ...], values: Floats, shots: int) -> _Cost:
         """By the cheaper method, for rows like the first of `values`."""
@@ -197,13 +193,12 @@ def _simulate(
 def _prepared(circuit: cirq.FrozenCircuit, noise_of: Target | None) -> list[_Part]:
     """A circuit's parts, under a target's noise. It is refused before the noise is added."""
     parts = _parts(circuit, noisy=False)
-    limit = MAX_NOISY_QUBITS if noise_of else MAX_QUBITS
     for part in parts:
-        if part.qubits > limit and max(part.for_trajectories.live) > MAX_LIVE_QUBITS:
+        if (live := max(part.for_trajectories.live)) > MAX_LIVE_QUBITS:
             raise QRBMError(
-                f"A circuit that entangles {part.qubits} qubits is too wide to simulate"
-                f"{' with noise' * bool(noise_of)}. Use the exact backend, or compile with "
-                f"joint=False (--no-joint) or with max_qubits (--max-qubits): {limit} always fits."
+                f"A circuit that keeps {live} qubits alive at once is too wide to simulate. Use "
+                "the exact backend, or compile with joint=False (--no-joint) or with max_qubits "
+                f"(--max-qubits): {MAX_LIVE_QUBITS} always fits."
             )
     if noise_of is None:
         return parts
@@ -215,5 +210,5 @@ def _parts(circuit: cirq.AbstractCircuit, *, noisy: bool) -> list[_Part]:
     for columns, own in independent_parts(circuit):
         orders = contractions(own.all_operations())
         narrowest = min(orders, key=lambda order: max(order.live))
-        parts.append(_Part(columns, orders[0], narrowest, noisy, len(own.all_qubits())))
+        parts.append(_Part(columns, orders[0], narrowest, noisy))
     return parts

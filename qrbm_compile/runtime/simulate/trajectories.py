@@ -7,8 +7,9 @@ last axis of every array, so that the loops over them compile to vector instruct
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import count
+from typing import TypeVar
 
 import numba
 import numpy as np
@@ -25,7 +26,9 @@ Singles = NDArray[np.float32]  # A complex array has an axis for its two parts b
 
 _SIDE_BY_SIDE = 32  # Shots, unless their states would hold more than this many amplitudes:
 _AMPLITUDES = 2**25
-_inner = numba.njit(**_OPTIONS)
+
+_Loops = TypeVar("_Loops")
+_inner: Callable[[_Loops], _Loops] = numba.njit(**_OPTIONS)
 
 
 def sample(
@@ -74,7 +77,8 @@ def _instruments(tensors: Sequence[Floats]) -> tuple[Complexes, Indices, Indices
     by_shape = defaultdict[tuple[int, ...], list[int]](list)
     for index, tensor in enumerate(tensors):
         by_shape[tensor.shape].append(index)
-    for shape, indices in by_shape.items():
+    for shape, alike in by_shape.items():
+        indices = np.array(alike)
         sizes = shape if len(shape) == 4 else (shape[0], 1, shape[1], 1)
         stack = np.array([tensors[index] for index in indices]).reshape(-1, *sizes)
         written, read = _values(sizes[:2], 2), _values(sizes[2:], 2)
@@ -87,7 +91,7 @@ def _instruments(tensors: Sequence[Floats]) -> tuple[Complexes, Indices, Indices
         found = found.reshape(len(indices), len(read), each, len(made), len(taken))
         order = (-(abs(found) ** 2).sum(axis=(3, 4))).argsort()
         found = np.take_along_axis(found, order[..., None, None], axis=2)
-        used = range(len(read) * each)
+        used = np.arange(len(read) * each)
         operators[np.ix_(indices, used, made, taken)] = found.reshape(
             -1, len(used), *found.shape[3:]
         )
@@ -108,7 +112,8 @@ def _floors(effects: Complexes) -> Singles:
     """A bound on the least chance of each operator in any state, by Gershgorin's circles."""
     diagonal = effects.diagonal(axis1=-2, axis2=-1).real
     possible = diagonal.sum(axis=1, keepdims=True) > 0.5
-    return np.where(possible, 2 * diagonal - abs(effects).sum(axis=-1), 1).min(axis=-1)
+    least = np.where(possible, 2 * diagonal - abs(effects).sum(axis=-1), 1)
+    return np.asarray(least.min(axis=-1))
 
 
 @_kernel

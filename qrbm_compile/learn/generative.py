@@ -1,0 +1,168 @@
+"""The unsupervised QRBM as a scikit-learn transformer.
+
+x ─ encoder ─▶ P(h = 1) ─ decoder ─▶ P(v = 1)        transform, then inverse_transform
+                  prior ─ decoder ─▶ v               sample, with one joint circuit
+"""
+
+from collections.abc import Callable
+from copy import copy
+from itertools import count
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from qrbm_compile.ir import Network, RotationLayer, check_inputs
+from qrbm_compile.ir.arrays import Floats, check_count, check_number, check_shape, generator
+from qrbm_compile.ir.boltzmann import MAX_SAMPLED_BITS
+from qrbm_compile.ir.rotation_machine import MAX_LATENT_UNITS, RotationMachine
+from qrbm_compile.learn.likelihood import total_updates, train_decoder, train_encoder
+from qrbm_compile.learn.parameters import as_user_mistake
+from qrbm_compile.learn.rows import dense
+
+
+class QRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    """A generative model of rows of bits, made of two RotationLayers. It needs no labels.
+
+    Values between 0 and 1 are the probability of a 1. `sample`, `transform` and `inverse_transform`
+    take the options of `run` as keywords, such as `backend`, `budget` and `folder`, and a `target`.
+
+    Args:
+        n_components: The latent units, at most 12.
+        max_iter: The updates of each layer, on 256 rows each.
+        covariance_weight: What a covariance error of 1 costs in training, in nats for each row.
+            0 trains by the likelihood alone.
+        pruning: A feature that shares fewer nats with the latent units gets no weights, and so
+            costs no two-qubit gates.
+        backend, target, shots: Where circuits run, unless a call says otherwise.
+        random_state: Seeds training and the simulators.
+
+    Attributes:
+        encoder_, decoder_: The two layers.
+        prior_: Each latent unit's probability of being 1.
+        result_: The `Result` of the latest run of circuits, with its cost and error bars.
+    """
+
+    def __init__(
+        self,
+        n_components: int = 8,
+        *,
+        max_iter: int = 2000,
+        covariance_weight: float = 5.0,
+        pruning: float = 0.01,
+        backend: Any = "exact",
+        target: Any = None,
+        shots: int = 1000,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.max_iter = max_iter
+        self.covariance_weight = covariance_weight
+        self.pruning = pruning
+        self.backend = backend
+        self.target = target
+        self.shots = shots
+        self.random_state = random_state
+
+    def fit(
+        self, X: ArrayLike, y: object = None, *, progress: Callable[[int, int], None] | None = None
+    ) -> Self:
+        """Train on the closed form, whatever the backend. It calls `progress(done, total)`."""
+        latent = check_count(self.n_components, "n_components", most=MAX_LATENT_UNITS)
+        updates = check_count(self.max_iter, "max_iter", most=10**7)
+        options = {
+            name: check_number(getattr(self, name), name, least=0, most=1e6)
+            for name in ("covariance_weight", "pruning")
+        }
+        X, rng, done = self._checked(X, reset=True), generator(self._seed()), count(1)
+        check_shape((X.shape[1], 2**latent), "The table of features and latent states")
+
+        def tick() -> None:
+            if progress:
+                progress(next(done), total_updates(updates))
+
+        machine = train_decoder(X, latent, rng, tick, updates=updates, **options)
+        self.encoder_ = train_encoder(X, machine, rng, tick, updates=updates)
+        self.decoder_, self.prior_ = machine.decoder, machine.prior
+        self.n_iter_, self._n_features_out = updates, latent
+        return self
+
+    def transform(self, X: ArrayLike, **options: Any) -> Floats:
+        """Encode: each latent unit's probability of being 1, as (rows, n_components)."""
+        X = self._checked(X, reset=False)
+        return self._outputs(self.encoder_, X, options)
+
+    def inverse_transform(self, H: ArrayLike, **options: Any) -> Floats:
+        """Decode: each feature's probability of being 1, given those of the latent units."""
+        check_is_fitted(self)
+        return self._outputs(self.decoder_, check_inputs(H, len(self.prior_), "H"), options)
+
+    def score_samples(self, X: ArrayLike) -> Floats:
+        """The exact log-likelihood of each row, in nats."""
+        X = self._checked(X, reset=False)
+        return self.machine_.log_likelihood(X)
+
+    def score(self, X: ArrayLike, y: object = None) -> float:
+        """The mean log-likelihood, by which scikit-learn's searches compare models."""
+        return float(self.score_samples(X).mean())
+
+    def sample(self, n_samples: int = 1, **options: Any) -> NDArray[np.uint8]:
+        """Draw (n_samples, features) zeros and ones, each row from one shot of one circuit."""
+        machine, options = self.machine_, self._options(options)
+        shots = check_count(n_samples, "n_samples", most=MAX_SAMPLED_BITS // self.n_features_in_)
+        if options["backend"] == "exact":
+            return machine.draw(shots, generator(options["seed"]))
+
+        from qrbm_compile.program import compile
+        from qrbm_compile.runtime import run
+
+        program = compile(machine.decoder, options.pop("target"))
+        self.result_ = run(program, machine.prior, shots=shots, mitigation="none", **options)
+        return np.asarray(self.result_.samples()[0], dtype=np.uint8)
+
+    @property
+    def machine_(self) -> RotationMachine:
+        check_is_fitted(self)
+        return RotationMachine(self.decoder_, self.prior_)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "encoder_")
+
+    def __sklearn_clone__(self) -> Any:
+        """Clones share the backend and the target: samplers and connections cannot be copied."""
+        clone = BaseEstimator.__sklearn_clone__(copy(self).set_params(backend=None, target=None))
+        return clone.set_params(backend=self.backend, target=self.target)
+
+    def _outputs(self, layer: RotationLayer, X: Floats, options: dict[str, Any]) -> Floats:
+        options = self._options({"shots": self.shots} | options)
+        if options["backend"] == "exact":
+            return layer.probabilities(X)
+
+        from qrbm_compile.program import compile
+        from qrbm_compile.runtime import run
+
+        program = compile(Network([layer], joint=False), options.pop("target"))
+        self.result_ = run(program, X, **options)
+        return self.result_.probabilities
+
+    def _options(self, given: dict[str, Any]) -> dict[str, Any]:
+        """A call's options over the estimator's. A Qiskit backend is its own target."""
+        options = {"backend": self.backend, "target": self.target, "seed": self._seed()} | given
+        if options["target"] is None:
+            own = hasattr(options["backend"], "coupling_map")
+            options["target"] = options["backend"] if own else "willow_pink"
+        return options
+
+    def _checked(self, X: ArrayLike, *, reset: bool) -> Floats:
+        if not reset:
+            check_is_fitted(self)
+        with as_user_mistake():
+            X = validate_data(self, dense(X), reset=reset, dtype=np.float64)
+        return check_inputs(X, self.n_features_in_, "X")
+
+    def _seed(self) -> int | None:
+        if isinstance(self.random_state, np.random.RandomState):
+            return int(self.random_state.randint(2**31))
+        return self.random_state
