@@ -56,15 +56,20 @@ def finalists(machine: BoltzmannMachine, chip: Chip) -> list[Draws]:
     if not (any(rates.coupler.values()) or rates.pulse.any() or rates.idle.any()):
         return [truncations.longest()]
     exact, errors, count = _Moments.of(machine), dict[Draws, float](), 0
+
+    def flips_of(draws: Draws, *, draft: bool = False) -> Flips:
+        found = route(Pattern.of(draws.logical(), None), chip, draft=draft)
+        return _flips(found, chip.target, machine.shape)
+
     while draws := truncations.keeping(count):
-        draft = route(Pattern.of(draws.logical(), None), chip, draft=True)
-        flips = _flips(draft, chip.target, machine.shape)
+        flips = flips_of(draws, draft=True)
         errors[draws] = _Moments.of(machine, draws).errors(flips, exact).total
         # Once noise alone errs more than the best circuit, longer ones can only lose.
         if draws.exact or exact.errors(flips, exact).total > min(errors.values()):
             break
         count = max(count + 1, int(GROWTH * count))
-    return sorted(errors, key=errors.__getitem__)[:FINALISTS]
+    best = sorted(errors, key=errors.__getitem__)[:FINALISTS]
+    return [min(best, key=lambda own: _Moments.of(machine, own).errors(flips_of(own), exact).total)]
 
 
 def predicted_errors(machine: BoltzmannMachine, stages: Stages, shots: float = np.inf) -> Errors:
