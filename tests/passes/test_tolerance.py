@@ -102,7 +102,7 @@ def test_rebinding_takes_similar_weights_and_refuses_others(machine):
     assert tuned.circuits() != program.circuits()
     assert simulated_error(tuned) < 1.3 * simulated_error(program)
     with pytest.raises(qrbm.QRBMError, match="Compile the new machine"):
-        qrbm.compile(random_machine(6, 3, spread=0.01), tolerance="auto").rebind(tuned.network)
+        qrbm.compile(random_machine(6, 3, spread=0), tolerance="auto").rebind(tuned.network)
 
 
 @pytest.mark.parametrize("tolerance", ["best", "0.1", None, np.array([0.1, 0.2])])
