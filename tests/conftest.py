@@ -1,9 +1,11 @@
 import os
+import socket
 from pathlib import Path
 
 import google.auth
 import hypothesis
 import pytest
+from qiskit_ibm_runtime.accounts import AccountManager
 
 hypothesis.settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=25, database=None
@@ -14,9 +16,21 @@ hypothesis.settings.load_profile("quick")
 @pytest.fixture(autouse=True)
 def no_credentials(monkeypatch):
     def refuse(*args, **kwargs):
-        raise AssertionError("A test looked for Google credentials.")
+        pytest.fail("A test looked for credentials.")
 
     monkeypatch.setattr(google.auth, "default", refuse)
+    monkeypatch.setattr(AccountManager, "get", refuse)
+
+
+@pytest.fixture(autouse=True)
+def no_network(monkeypatch):
+    """The Engine's stand-in is reached through gRPC, which does not use Python's sockets."""
+
+    def refuse(*args, **kwargs):
+        pytest.fail("A test tried to open a connection.")
+
+    for holder, name in (socket.socket, "connect"), (socket, "getaddrinfo"):
+        monkeypatch.setattr(holder, name, refuse)
 
 
 @pytest.fixture

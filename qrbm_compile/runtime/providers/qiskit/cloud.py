@@ -65,9 +65,9 @@ class CloudProvider(QiskitBackend, Provider):
             try:
                 answer = _standing(self._job(id))
             except Exception as error:
-                if _is_named(error, r"(Job|Resource|^)NotFound") or 404 in _http_codes(error):
+                if _says_not_found(error) or _says_not_found(error.__cause__):
                     return Poll("unknown")
-                if _is_named(error, "JobFail"):  # IonQ raises this in place of a status.
+                if "JobFail" in type(error).__name__:  # IonQ raises this in place of a status.
                     return Poll("failed", str(error))
                 self._silent_since = self._silent_since or time.monotonic()
                 if not _may_pass(error) or time.monotonic() > self._silent_since + PATIENCE_SECONDS:
@@ -158,24 +158,22 @@ def _runs_on_demand(sent: Any) -> bool:
     return is_direct or isinstance(sent, PrimitiveJob) or not hasattr(sent, "status")
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
-        yield error
-        error = error.__context__
+def _http_code(error: BaseException | None) -> int | None:
+    holders = error, getattr(error, "response", None)
+    codes = (getattr(holder, "status_code", None) for holder in holders)
+    return next((code for code in codes if isinstance(code, int) and code > 0), None)
 
 
-def _is_named(error: Exception, pattern: str) -> bool:
-    return any(re.search(pattern, type(cause).__name__) for cause in _causes(error))
+def _says_not_found(error: BaseException | None) -> bool:
+    is_named_so = re.search("(Job|Resource|^)NotFound", type(error).__name__)
+    return bool(is_named_so) or _http_code(error) == 404
 
 
-def _http_codes(error: Exception) -> set[int]:
-    holders = (each for cause in _causes(error) for each in (cause, vars(cause).get("response")))
-    return {code for each in holders if isinstance(code := getattr(each, "status_code", ""), int)}
-
-
-def _may_pass(error: Exception) -> bool:
+def _may_pass(error: BaseException | None) -> bool:
     """Whether the network or a busy server is at fault, and not the request or the account."""
-    if codes := _http_codes(error):
-        return all(code in (408, 429) or not 400 <= code < 500 for code in codes)
-    is_socket = any(isinstance(cause, OSError) for cause in _causes(error))
-    return is_socket or _is_named(error, "Connect|Timeout|Throttl|Server|Unavailable")
+    if error is None:
+        return False
+    if code := _http_code(error):
+        return code in (408, 429) or code >= 500
+    is_named_so = re.search("Connect|Timeout|Throttl|Server|Unavailable", type(error).__name__)
+    return bool(is_named_so) or isinstance(error, OSError) or _may_pass(error.__context__)
