@@ -7,6 +7,7 @@ from qiskit.circuit import Gate, Measure, Parameter, library
 from qiskit.primitives import BaseSamplerV2, StatevectorSampler
 from qiskit.primitives.containers.sampler_pub import SamplerPub
 from qiskit.providers import BackendV2, Options
+from qiskit.quantum_info import Statevector
 from qiskit.transpiler import InstructionProperties, QubitProperties, Target
 
 a, b, c = map(Parameter, "abc")
@@ -27,6 +28,22 @@ class MS(Gate):
         return np.cos(angle / 2) * np.eye(4) - 1j * np.sin(angle / 2) * np.kron(*axes)
 
 
+class GPI(Gate):
+    """IonQ's π pulse about an axis in the XY plane, whose phase is in turns."""
+
+    NAME, ANGLE = "gpi", np.pi
+
+    def __init__(self, turns):
+        super().__init__(self.NAME, 1, [turns])
+
+    def __array__(self, dtype=None, copy=None):
+        return library.RGate(self.ANGLE, 2 * np.pi * float(self.params[0])).to_matrix()
+
+
+class GPI2(GPI):
+    NAME, ANGLE = "gpi2", np.pi / 2
+
+
 GATE_SETS = {
     "cz": (library.CZGate(), LADDER, IBM),
     "ecr": (library.ECRGate(), LADDER, IBM),
@@ -35,7 +52,17 @@ GATE_SETS = {
     "rxx": (library.RXXGate(a), EVERY_PAIR, [library.RZGate(a), library.RGate(a, b)]),
     "rzz": (library.RZZGate(np.pi / 2), EVERY_PAIR, [library.RZGate(a), library.RXGate(a)]),
     "ms": (MS(a, b, c), EVERY_PAIR, [library.RZGate(a), library.RYGate(a)]),
+    "ms with gpi": (MS(a, b, c), EVERY_PAIR, [GPI(a), GPI2(a)]),
+    "rxx with r": (library.RXXGate(a), EVERY_PAIR, [library.RGate(a, b)]),
 }
+
+
+def distribution(circuit):
+    """By Qiskit's state vector, with the first classical bit the most significant."""
+    measurements = [step for step in circuit.data if step.name == "measure"]
+    measurements.sort(key=lambda step: -circuit.find_bit(step.clbits[0]).index)
+    state = Statevector(circuit.remove_final_measurements(inplace=False))
+    return state.probabilities([circuit.find_bit(step.qubits[0]).index for step in measurements])
 
 
 def isa(entangler=GATE_SETS["cz"][0], pairs=LADDER, rotations=IBM):

@@ -24,6 +24,7 @@ from qrbm_compile.output.manifest import Entry
 from qrbm_compile.passes import bind
 from qrbm_compile.support.choices import FileFormat, Stage
 from qrbm_compile.support.files import PathLike, atomic, check_writable
+from qrbm_compile.target import Target
 from qrbm_compile.target.job_limits import JobLimits
 from qrbm_compile.target.price import GooglePrice, JobSize
 from qrbm_compile.target.spelling import choose
@@ -33,6 +34,7 @@ MAX_FILES = 100_000
 MAX_GATES = 20_000_000
 MAX_VALUES = 250_000_000
 JOB = JobLimits()  # A sweep file fits one.
+_BATCH = 256  # Circuits whose text is made together.
 
 
 def export(
@@ -77,7 +79,8 @@ def export(
     check_folder(folder, overwrite=overwrite)
     with atomic(folder, overwrite=overwrite) as draft:
         draft.mkdir()
-        writer = _Writer(draft, FORMATS[format], stage, rows, sweep, shots, tiles, progress)
+        writers = _writers(format, stage, program.target)
+        writer = _Writer(draft, writers, stage, rows, sweep, shots, tiles, progress)
         layers, costs = [], Costs(program, shots, max(rows, 1))
         for number, (layer, inputs) in enumerate(program.exact_inputs(X), start=1):
             layers.append(manifest.layer_entry(number, layer, has_rows=rows > 0))
@@ -116,6 +119,14 @@ def check_folder(folder: PathLike, *, overwrite: bool) -> None:
                 "so it is never replaced. Choose another folder."
             )
     check_writable(folder, overwrite=overwrite)
+
+
+def _writers(format: str, stage: Stage, target: Target) -> Format:
+    if (format, stage) == ("qasm", "native") and target.qiskit_target is not None:
+        from qrbm_compile.output.qiskit_qasm import qiskit_format  # Qiskit is optional.
+
+        return qiskit_format(target.qiskit_target)
+    return FORMATS[format]
 
 
 def _check_request(
@@ -193,11 +204,13 @@ class _Writer:
     ) -> Iterator[Entry]:
         assert self.format.circuits
         fill = self.format.circuits(circuit, group.symbols(self.stage))
-        for point, values in enumerate(self._points(group, X)):
+        points = self._points(group, X)
+        batches = iter(lambda: list(islice(points, _BATCH)), [])
+        for point, text in enumerate(text for batch in batches for text in fill(np.array(batch))):
             tile, row = divmod(point, self.rows)
             place = _padded(tile, self.counts[group] - 1), _padded(row, self.rows - 1)
             stem = "{}-tile{}-row{}".format(name, *place)
-            yield self._write(stem, fill(values), content="circuit", tile=tile, row=row)
+            yield self._write(stem, text, content="circuit", tile=tile, row=row)
 
     def _sweeps(self, name: str, group: TileGroup, X: ArrayLike | None) -> Iterator[Entry]:
         assert self.format.sweep

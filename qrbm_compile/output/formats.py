@@ -20,6 +20,7 @@ from qrbm_compile.ir.arrays import Floats
 from qrbm_compile.target.native_gates import NATIVE_GATES
 
 Symbols = Sequence[str]
+Fill = Callable[[Floats], Iterator[bytes]]  # Gives a circuit for each row of values.
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Format:
 
     suffix: str
     template: Callable[[cirq.Circuit, Symbols], bytes]
-    circuits: Callable[[cirq.Circuit, Symbols], Callable[[Floats], bytes]] | None
+    circuits: Callable[[cirq.Circuit, Symbols], Fill] | None
     sweep: Callable[[cirq.Sweep, int], bytes] | None
 
 
@@ -36,12 +37,12 @@ def _json(value: object, _: object = None) -> bytes:
     return cirq.to_json(value, indent=None).encode()
 
 
-def _json_circuits(circuit: cirq.Circuit, symbols: Symbols) -> Callable[[Floats], bytes]:
+def _json_circuits(circuit: cirq.Circuit, symbols: Symbols) -> Fill:
     pieces = re.split(r'\{"cirq_type": "sympy.Symbol", "name": "(\w+)"\}', _json(circuit).decode())
     column = {symbol: index for index, symbol in enumerate(symbols)}
     order = [column[symbol] for symbol in pieces[1::2]]
     form = "%r".join(piece.replace("%", "%%") for piece in pieces[::2])
-    return lambda row: (form % tuple(row[order].tolist())).encode()
+    return lambda rows: ((form % tuple(row[order].tolist())).encode() for row in rows)
 
 
 def _program_proto(circuit: cirq.Circuit, _: Symbols) -> bytes:
@@ -64,7 +65,7 @@ _QASM_DEFINITIONS = {
     "ctrl_ry": "gate ctrl_ry(theta) a, b { ry(theta/2) b; cx a, b; ry(-theta/2) b; cx a, b; }",
     **{name: native.qasm for name, native in NATIVE_GATES.items() if native.qasm},
 }
-_QASM_NUMBER = "%.15f"  # Strict readers refuse an exponent without a decimal point.
+QASM_NUMBER = "%.15f"  # Strict readers refuse an exponent without a decimal point.
 
 
 def _qasm_template(circuit: cirq.Circuit, symbols: Symbols) -> bytes:
@@ -77,12 +78,13 @@ def _qasm_template(circuit: cirq.Circuit, symbols: Symbols) -> bytes:
     return (form % tuple(blanks)).encode()
 
 
-def _qasm_circuits(circuit: cirq.Circuit, symbols: Symbols) -> Callable[[Floats], bytes]:
+def _qasm_circuits(circuit: cirq.Circuit, symbols: Symbols) -> Fill:
     """OpenQASM 2, which every toolkit reads."""
-    form, blanks = _qasm_form(circuit, _QASM_NUMBER, inputs=())
+    form, blanks = _qasm_form(circuit, QASM_NUMBER, inputs=())
     column = {symbol: index for index, symbol in enumerate(symbols)}
     order, native = [column[symbol] for symbol in blanks], _is_native(circuit)
-    return lambda row: (form % tuple(_u3(row[order]) if native else row[order].tolist())).encode()
+    angles: Callable[[Floats], list[float]] = _u3 if native else np.ndarray.tolist
+    return lambda rows: ((form % tuple(angles(row[order]))).encode() for row in rows)
 
 
 def _qasm_form(circuit: cirq.Circuit, blank: str, *, inputs: Symbols) -> tuple[str, list[str]]:
@@ -98,19 +100,19 @@ def _qasm_form(circuit: cirq.Circuit, blank: str, *, inputs: Symbols) -> tuple[s
             blanks += map(str, angles)
             name += f"({', '.join([blank] * len(angles))})"
         elif angles:
-            name += f"({', '.join(_QASM_NUMBER % angle for angle in _u3(np.array(angles)))})"
+            name += f"({', '.join(QASM_NUMBER % angle for angle in _u3(np.array(angles)))})"
         body.append(f"{name} {', '.join(f'q[{index[qubit]}]' for qubit in operation.qubits)};")
     key = cirq.measurement_key_name(measurement)
     body += (f"measure q[{index[q]}] -> {key}[{bit}];" for bit, q in enumerate(measurement.qubits))
     head = [
-        *_qasm_header(len(index), key, len(measurement.qubits), inputs),
+        *qasm_header(len(index), key, len(measurement.qubits), inputs),
         *(f"// q[{number}] is {json.dumps(str(qubit))}" for qubit, number in index.items()),
         *(text for name, text in _QASM_DEFINITIONS.items() if name in names),
     ]
     return "\n".join([*(line.replace("%", "%%") for line in head), *body, ""]), blanks
 
 
-def _qasm_header(qubits: int, key: str, bits: int, inputs: Symbols) -> Iterator[str]:
+def qasm_header(qubits: int, key: str, bits: int, inputs: Symbols) -> Iterator[str]:
     if inputs:
         yield from ("OPENQASM 3.0;", 'include "stdgates.inc";')
         yield from (f"input float[64] {symbol};" for symbol in inputs)

@@ -5,6 +5,8 @@ import pytest
 import qiskit
 from hypothesis import given
 from hypothesis import strategies as st
+from qiskit_ibm_runtime.fake_provider import FakeFez
+from qiskit_ibm_runtime.utils import validate_isa_circuits
 
 import qrbm_compile as qrbm
 from qrbm_compile.output.export import export
@@ -16,6 +18,7 @@ from tests.oracles import (
     random_rotation,
 )
 from tests.output.readers import ready_circuits
+from tests.qiskit_backends import GATE_SETS, distribution, isa
 
 X = np.array([[0.0, 0.3, 1.0], [0.8, 0.5, 1e-9]])
 SOURCES = random_rotation(3, 2, spread=3), random_product(3, 2), random_machine(2, 2)
@@ -95,3 +98,31 @@ def test_names_of_qubits_stay_text(format, tmp_path):
     export(qrbm.compile(SOURCES[0], target), tmp_path, X[1], format=format)
     ((_, _, circuit),) = ready_circuits(tmp_path)
     assert measured_distribution(circuit) == pytest.approx(exact_distribution(SOURCES[0], X[1]))
+
+
+@pytest.mark.parametrize("gates", GATE_SETS)
+def test_qasm_for_a_qiskit_target_is_in_its_own_gates_and_exact(gates, tmp_path):
+    target = isa(*GATE_SETS[gates])
+    program = qrbm.compile(SOURCES[0], target)
+    for entry in export(program, tmp_path / "rows", X, format="qasm"):
+        circuit = qiskit.qasm2.load(tmp_path / "rows" / entry["file"], strict=True)
+        validate_isa_circuits([circuit], target)
+        exact = exact_distribution(SOURCES[0], X[entry["row"]])
+        assert distribution(circuit) == pytest.approx(exact, abs=1e-6)
+
+    template, _ = export(program, tmp_path / "template", format="qasm")
+    circuit = qiskit.qasm3.load(tmp_path / "template" / template["file"])
+    validate_isa_circuits([circuit], target)
+    ((tile,),) = program.groups
+    values = dict(zip(tile.symbols("native"), tile.values(X[1:], "native")[0], strict=True))
+    bound = circuit.assign_parameters(values, strict=False)
+    assert distribution(bound) == pytest.approx(exact_distribution(SOURCES[0], X[1]), abs=1e-6)
+
+
+def test_qasm_for_ibm_keeps_the_placement(tmp_path):
+    program = qrbm.compile(SOURCES[0], "fake_fez")
+    (entry,) = export(program, tmp_path, X[1], format="qasm")
+    circuit = qiskit.QuantumCircuit.from_qasm_file(tmp_path / entry["file"])
+    validate_isa_circuits([circuit], FakeFez().target)
+    used = {circuit.find_bit(qubit).index for step in circuit.data for qubit in step.qubits}
+    assert used == {qubit.x for qubit in program.circuits(X[1])[0].all_qubits()}
