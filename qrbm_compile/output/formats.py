@@ -83,8 +83,9 @@ def _qasm_circuits(circuit: cirq.Circuit, symbols: Symbols) -> Fill:
     form, blanks = _qasm_form(circuit, QASM_NUMBER, inputs=())
     column = {symbol: index for index, symbol in enumerate(symbols)}
     order, native = [column[symbol] for symbol in blanks], _is_native(circuit)
-    angles: Callable[[Floats], list[float]] = _u3 if native else np.ndarray.tolist
-    return lambda rows: ((form % tuple(angles(row[order]))).encode() for row in rows)
+    return lambda rows: (
+        (form % tuple(_u3(row) if native else row.tolist())).encode() for row in rows[:, order]
+    )
 
 
 def _qasm_form(circuit: cirq.Circuit, blank: str, *, inputs: Symbols) -> tuple[str, list[str]]:

@@ -110,13 +110,18 @@ def test_qasm_for_a_qiskit_target_is_in_its_own_gates_and_exact(gates, tmp_path)
         exact = exact_distribution(SOURCES[0], X[entry["row"]])
         assert distribution(circuit) == pytest.approx(exact, abs=1e-6)
 
-    template, _ = export(program, tmp_path / "template", format="qasm")
-    circuit = qiskit.qasm3.load(tmp_path / "template" / template["file"])
+
+@pytest.mark.parametrize("gates", ["cz", "ecr", "rxx with r", "ms with gpi"])
+def test_a_qasm_template_for_a_qiskit_target_takes_the_same_symbols(gates, tmp_path):
+    target, layer = isa(*GATE_SETS[gates]), random_rotation(2, 1)
+    program = qrbm.compile(layer, target)
+    template, _ = export(program, tmp_path, format="qasm")
+    circuit = qiskit.qasm3.load(tmp_path / template["file"])
     validate_isa_circuits([circuit], target)
     ((tile,),) = program.groups
-    values = dict(zip(tile.symbols("native"), tile.values(X[1:], "native")[0], strict=True))
+    values = dict(zip(tile.symbols("native"), tile.values(X[1:, :2], "native")[0], strict=True))
     bound = circuit.assign_parameters(values, strict=False)
-    assert distribution(bound) == pytest.approx(exact_distribution(SOURCES[0], X[1]), abs=1e-6)
+    assert distribution(bound) == pytest.approx(exact_distribution(layer, X[1, :2]), abs=1e-6)
 
 
 def test_qasm_for_ibm_keeps_the_placement(tmp_path):

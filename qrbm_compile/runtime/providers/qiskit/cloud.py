@@ -4,7 +4,7 @@ import math
 import re
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -55,7 +55,9 @@ class CloudProvider(QiskitBackend, Provider):
         with self.explained("did not take a job"):
             sent = self.caller.send(sweeps, shots)
             id = str(getattr(sent, "job_id", str)() or tag)
-            if hasattr(sent, "persist"):  # AQT finds only those jobs again that it has stored.
+        # AQT finds only those jobs again that it has stored. Failing that, the id is still of use.
+        if hasattr(sent, "persist"):
+            with suppress(Exception):
                 sent.persist()
         self._known[id] = sent
         return id
@@ -115,15 +117,9 @@ class CloudProvider(QiskitBackend, Provider):
             return None
         if hasattr(backend, "restore_job"):
             return backend.restore_job(id)
-        if not hasattr(backend, "retrieve_job"):
-            return None
-        sent = backend.retrieve_job(id)
-        if derives_from(sent, "qiskit_braket_provider"):
-            # Braket's client takes every task that it retrieves for one of a single circuit.
-            task = sent._tasks[0]
-            if "program_set" in task.metadata().get("actionMetadata", {}).get("actionType", ""):
-                return type(sent)(id, backend, task)
-        return sent
+        if derives_from(backend, "qiskit_braket_provider"):
+            return _braket_job(backend, id)
+        return backend.retrieve_job(id) if hasattr(backend, "retrieve_job") else None
 
     @contextmanager
     def explained(self, what: str) -> Iterator[None]:
@@ -139,6 +135,15 @@ class CloudProvider(QiskitBackend, Provider):
         if self._known.get(id) is None:
             self._known[id] = self.retrieve(id)
         return self._known[id]
+
+
+def _braket_job(backend: Any, id: str) -> Any:
+    """Braket's own `retrieve_job` forgets the user's session, and cannot read a program set."""
+    from braket.aws import AwsQuantumTask
+    from qiskit_braket_provider import BraketQuantumTask
+
+    task = AwsQuantumTask(id, backend._device.aws_session)
+    return BraketQuantumTask(id, backend, task if "program_set" in task.action_type else [task])
 
 
 def _standing(sent: Any) -> Poll:
