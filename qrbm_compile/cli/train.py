@@ -194,6 +194,8 @@ def _check_output(output: Path, data: Path, overwrite: bool) -> None:
 def _samples_note(dataset: "Dataset") -> str | None:
     """A hint if a table that is taken as features looks like samples."""
     (rows, width), labels = dataset.rows.shape, dataset.labels
+    if dataset.recipe.categories:
+        return None
     if width >= SUSPICIOUSLY_MANY:
         return f"Taking the {width} columns as features. If they are samples, add --bands 16."
     stretches = rows if labels is None else 1 + (labels[1:] != labels[:-1]).sum()

@@ -1,5 +1,6 @@
 """What `qrbm train` says about a model: as fields for JSON, and as text."""
 
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -30,18 +31,25 @@ def summary(training: "Training", dataset: "Dataset", output: Path) -> dict[str,
         "rate": recipe.rate,
         "columns": recipe.columns,
         "classes": model.classes,
-        "label": dataset.label,
-        "left_out": [f"column {c}" if isinstance(c, int) else c for c in dataset.left_out],
-        "lines_left_out": dataset.gaps,
+        "label": recipe.label,
+        "categories": {_title(column): values for column, values in recipe.categories.items()},
+        "filled": {_title(column): gaps for column, gaps in dataset.filled.items()},
+        "left_out": [_title(column) for column in recipe.ignore],
+        "lines_left_out": dataset.lines_left_out,
         "channels": dataset.picked,
         "rows": len(dataset.rows),
         "held_out_rows": held_out.rows if held_out else 0,
         "caveat": held_out and held_out.caveat,
+        "baseline_accuracy": held_out and held_out.baseline_accuracy,
     }
     fields |= held_out.to_dict() if held_out else dict.fromkeys(Scores.FIGURES)
     if any(layer.mask is not None for layer in model.network.layers):
         fields |= _wiring(model)
     return fields
+
+
+def _title(column: str | int) -> str:
+    return f"column {column}" if isinstance(column, int) else column
 
 
 def _wiring(model: Any) -> dict[str, Any]:
@@ -50,6 +58,8 @@ def _wiring(model: Any) -> dict[str, Any]:
     recipe, noun = model.recipe, _FEATURES[model.recipe.features][0]
     names = recipe.features == "none" and recipe.columns
     names = names or [f"{noun} {number + 1}" for number in range(model.sizes[0])]
+    if recipe.categories:
+        names = recipe.encoding.feature_names([*map(_title, islice(recipe.titles(), model.width))])
     class_features = []
     for reached in in_use[-1]:
         for layer in reversed(layers):
@@ -83,6 +93,10 @@ def print_text(fields: dict[str, Any]) -> None:
     if fields["channels"]:
         inputs += f", from the channel {listing(fields['channels'], 3)}"
     say(f"Inputs: {inputs}.")
+    if categories := fields["categories"]:
+        say("Each value of a category is an input of 0 or 1:")
+        for column, values in categories.items():
+            say(f"  {column}: {listing(values, 6)}")
     if label and fields["classes"]:
         say(f"Classes: {listing(fields['classes'])}, from the column {label!r}.")
     elif label:
@@ -98,6 +112,7 @@ def print_text(fields: dict[str, Any]) -> None:
         when = ", evaluated exactly and before tuning" * ("tuning" in fields)
         accuracy = f"{fields['accuracy']:.1%} of {tested} ({interval_text(fields)})"
         say(f"Held-out accuracy: {accuracy}{when}.")
+        say(f"Logistic regression on the same inputs and rows: {fields['baseline_accuracy']:.1%}.")
         print_scores(fields, fields["classes"])
         say(fields["caveat"] or "Whole recordings were held out.")
     if tuning := fields.get("tuning"):

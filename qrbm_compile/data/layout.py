@@ -31,31 +31,42 @@ class Layout:
     def __init__(self, head: list[str], request: Request) -> None:
         lines = [line for line in head if line.strip(BLANK)]
         self.separator = _separator(lines, request)  # An empty one stands for white space.
+        if self.separator == "\t" and _are_aligned(lines[_SAMPLE]):
+            lines = [re.sub("\t+", "\t", line) for line in lines]
         rows = [_split(line, self.separator) for line in lines]
+        if not rows:
+            raise QRBMError("it has no rows of data.")
         shapes = [tuple(1 if is_number(c) else 2 if _is_value(c) else 0 for c in r) for r in rows]
-        votes = Counter(shapes[_SAMPLE])
-        usual = max(votes, key=lambda shape: votes[shape] * sum(map(bool, shape)), default=())
-        if not any(usual):
-            raise QRBMError("it starts with no rows of numbers.")
+        votes = Counter(shapes[_SAMPLE])  # Rows of only text count for little, since titles are so.
+        usual = max(votes, key=lambda shape: votes[shape] * (sum(map(bool, shape)) or 0.25))
         first = shapes.index(usual)
         padding = lines[first].removeprefix(lines[first].rstrip(PADDING))
         self.padded_width = len(usual) + (padding.count(self.separator) if self.separator else 0)
 
         header, start = self._header(rows, first, request)
         second = rows[start] if header and start < len(rows) else []
-        if all(map(_is_unit, second)) and not GAPS.issuperset(second):  # "NA" is no nanoampere.
+        are_units = all(map(_is_unit, second)) and not GAPS.issuperset(second)  # NA is no unit.
+        if are_units and not _recurs(rows, start, request):
             start += 1
         if start == len(rows):
-            raise QRBMError("it has no rows of numbers.")
+            raise QRBMError("it has no rows of data.")
         self.start = [index for index, line in enumerate(head) if line.strip(BLANK)][start]
         # np.savetxt writes its header as a comment.
         header[:1] = [name.lstrip("#% ") for name in header[:1] if self.separator or name != "#"]
         self.names, self.width = header, len(header or usual)
         self.decimal = _decimal_mark(rows[start:][_SAMPLE], self.separator)
+        if self.separator == ";" and self.decimal == ".":
+            _refuse_thousands_points(rows[start:])
         # These columns stay as they are written, since a class may be "01".
-        tags = {*LABELS, *CLASS_NAMES, "recording", str(request.label).casefold()}
+        named = request.recipe.label, *request.recipe.categories
+        tags = {*LABELS, *CLASS_NAMES, "recording", *(str(name).casefold() for name in named)}
         columns = enumerate(zip_longest(usual, map(str.casefold, self.names), fillvalue=""))
         self.texts = [n for n, (value, name) in columns if not value or tags & {name, str(n + 1)}]
+
+    def without_alignment(self, line: str) -> str:
+        """A line with single tabs, if the others only align its cells and mark no gaps."""
+        cells = [cell for cell in line.rstrip(PADDING).split("\t") if cell]
+        return "\t".join(cells) if len(cells) == self.width <= line.rstrip().count("\t") else line
 
     def count_cells(self, line: str) -> int:
         """A line's cells. Empty ones at its end count only if no separator is missing."""
@@ -68,7 +79,7 @@ class Layout:
     def _header(self, rows: list[list[str]], first: int, request: Request) -> tuple[list[str], int]:
         """The header's cells, if any, and the index of the next row. Higher rows are titles."""
         usual, width = rows[first], len(rows[first])
-        given = {str(column).casefold() for column in (request.label, *request.ignore) if column}
+        given = {str(c).casefold() for c in (request.recipe.label, *request.recipe.ignore) if c}
         below = {cell.casefold() for cells in rows[first + 1 :] for cell in cells}
         for index, cells in reversed(list(enumerate(rows[: first + 1]))):
             names = {cell.lstrip("#% ").casefold() for cell in cells if not is_number(cell)} - below
@@ -76,7 +87,11 @@ class Layout:
             is_known = names & (LABELS | given) or (names & CLASS_NAMES and not is_setting)
             if 2 * len(cells) > width and (is_known or _is_numbered(rows, index, request)):
                 return cells, index + 1
-        while first and _is_faulty_data(rows[first - 1], usual):
+        if not any(map(_is_value, usual)) and not _recurs(rows, first, request):
+            return usual, first + 1  # In a table of text, a header has the shape of the data.
+        while first and (
+            _is_faulty_data(rows[first - 1], usual) or _recurs(rows, first - 1, request)
+        ):
             first -= 1  # So that a fault in the first rows is reported, not taken for a title.
         two_above, above = [[], [], *rows][first : first + 2]
         unlike_names = len({*above}) < width or any(map(is_number, above))
@@ -98,11 +113,15 @@ def _split(line: str, separator: str) -> list[str]:
 
 def _separator(lines: list[str], request: Request) -> str:
     """The first of the usual separators that sets a value apart in a good share of the lines."""
-    counts = {}
+    sample, counts, splitting = lines[_SAMPLE], {}, []
     for separator in ("\t", ";", "|", ",", ""):
-        rows = (_split(line, separator) for line in lines[_SAMPLE] if separator in line)
+        rows = [_split(line, separator) for line in sample if separator in line]
         counts[separator] = sum(any(map(_is_value, cells)) for cells in rows)
+        if 2 * sum(len(cells) > 1 for cells in rows) > len(sample):
+            splitting.append(separator)
     best = next(separator for separator in counts if 2 * counts[separator] >= max(counts.values()))
+    if splitting and (not best or 4 * counts[best] < len(sample)):
+        best = splitting[0]  # A table of text has no values to set apart.
     return "" if best == "," and _has_decimal_commas(lines, request) else best
 
 
@@ -123,7 +142,8 @@ def _has_decimal_commas(lines: list[str], request: Request) -> bool:
     leading_zeros = any(re.search(r",0\d", n) for n in numbers)
     if above and (leading_zeros or (start == 1 and len(above) == len(lines[1].split()))):
         return True  # The header has one name for the number.
-    needs_two_columns = request.label or request.ignore or request.channel or request.width == 2
+    recipe, takes_two = request.recipe, request.model and request.model.width == 2
+    needs_two_columns = recipe.label or recipe.ignore or recipe.channel or takes_two
     if needs_two_columns and not leading_zeros:
         return False
     raise QRBMError(
@@ -142,15 +162,46 @@ def _decimal_mark(sample: list[list[str]], separator: str) -> str:
     return "," if len(commas) > points else "."
 
 
+def _refuse_thousands_points(rows: list[list[str]]) -> None:
+    """Refuse a table in which every point may mark thousands, and some stand beside integers."""
+    pointed = {cell for cells in rows for cell in cells if "." in cell and is_number(cell)}
+    if not all(re.fullmatch(r"[-+]?[1-9]\d{0,2}\.\d{3}", cell) for cell in pointed):
+        return
+    for column in zip_longest(*rows, fillvalue=""):
+        if (found := pointed.intersection(column)) and any(map(str.isdecimal, column)):
+            raise QRBMError(
+                f"the point in {min(found)!r} may mark decimals or thousands. Save the table "
+                "without thousands separators, or with commas between its cells."
+            )
+
+
+def _are_aligned(lines: list[str]) -> bool:
+    """Whether rows differ in their tabs and not in their filled cells, so that tabs are no gaps."""
+    rows = [line.rstrip("\n").split("\t") for line in lines]
+    rows = [cells for cells in rows if any(map(_is_value, cells))]
+    return len({sum(map(bool, cells)) for cells in rows}) == 1 < len(set(map(len, rows)))
+
+
+def _recurs(rows: list[list[str]], index: int, request: Request) -> bool:
+    """Whether half of this row's cells are words that its columns repeat, as categories do."""
+    below = {(n, cell) for cells in rows[index + 1 :] for n, cell in enumerate(cells)}
+    known = {value for values in request.recipe.categories.values() for value in values}
+    cells = [(n, cell) for row in rows[index : index + 1] for n, cell in enumerate(row) if cell]
+    words = [(n, cell) for n, cell in cells if not _is_value(cell) and cell not in NUMBER_GAPS]
+    return 2 * sum(word in below or word[1] in known for word in words) >= max(1, len(cells))
+
+
 def _is_numbered(rows: list[list[str]], index: int, request: Request) -> bool:
-    """Whether this row is a header of numbers: the model's names, or those that pandas writes."""
+    """Whether this row is a header of numbers: the model's names, or a count from 0 or 1."""
     top, below, width = rows[index], rows[index + 1 :], len(rows[index])
     numbers, is_top = [*map(str, range(width))], not index or len(rows[index - 1]) != width
     if not top[0] or (is_bookkeeping(top[0]) and is_number(rows[-1][0])):  # After an index.
         has_index = "".join(cells[0] for cells in below[:3]) in ("012", "123")
         return any(map(is_number, top)) and (top[1:] == numbers[:-1] or (is_top and has_index))
-    inputs = set(request.columns or ())
+    inputs = set(request.recipe.columns or ())
     is_expected = inputs <= {*top} and not inputs <= {"0", "1"}
+    if top[0] == "1" and width > 2 and not (request.model or request.means_channels(width)):
+        numbers = [str(number + 1) for number in range(width)]
     if not is_top or is_expected or top != numbers:
         return is_top and is_expected
     above_integers = all(cell.lstrip("-").isdigit() for cell in rows[-1])

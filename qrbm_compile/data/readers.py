@@ -18,17 +18,18 @@ import scipy
 
 from qrbm_compile.data.columns import examples
 from qrbm_compile.data.dataset import Dataset
-from qrbm_compile.data.recordings import DEFAULT_WINDOW, MAX_CHANNELS, Request, cut, pick_channel
+from qrbm_compile.data.matlab import read_channel
+from qrbm_compile.data.recordings import DEFAULT_WINDOW, Request, cut, pick_channel
 from qrbm_compile.data.table import Table, check_values, parse
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.model import Model
+from qrbm_compile.model import Model, Recipe
 from qrbm_compile.model.recipe import Column
 from qrbm_compile.support.archive import explained, open_zip, read_array, read_arrays
 from qrbm_compile.support.files import PathLike
 from qrbm_compile.support.words import listing
 
 MAX_FILE_BYTES = 2**31
-SUFFIXES = ".csv .tsv .txt .dat .data .asc .xlsx .arff .mat .wav .npy .zip"
+SUFFIXES = ".csv .tsv .txt .dat .data .asc .xlsx .arff .parquet .mat .wav .npy .zip"
 COMPRESSED: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 # Hidden files, Excel's lock files and notes, in a folder or an archive.
@@ -53,7 +54,7 @@ def read_data(
         signals: Whether the values are known to be samples, so that a narrow table is a recording.
         label, ignore: The column of classes and those to leave out, by name or by number from 1.
     """
-    request = Request(window=window, cut=True, signals=signals)
+    request = Request(recipe=Recipe(window=window, cut=True), signals=signals)
     return _read(Path(path), request, channel, label, ignore)
 
 
@@ -61,37 +62,40 @@ def read_data_for(
     model: Model, path: PathLike, *, channel: Any = None, label: Any = None, ignore: Any = ()
 ) -> Dataset:
     """Read new data as the model's was read. The options replace what the model remembers."""
-    request = Request(**vars(model.recipe), width=model.width, remembered=True)
+    request = Request(recipe=model.recipe, model=model, remembered=True)
     return _read(Path(path), request, channel, label, ignore)
 
 
 def _read(path: Path, request: Request, channel: Any, label: Any, ignore: Any) -> Dataset:
     if channel is not None:
-        request = replace(request, channel=channel)
+        request = request.changed(channel=channel)
     if label is not None or np.size(ignore):
-        request = replace(request, label=label, ignore=ignore, remembered=False)
+        request = replace(request.changed(label=label, ignore=ignore), remembered=False)
     with explained(path, "a folder"):
         dataset = _read_folder(path, request) if path.is_dir() else _read_file(path, request)
-    if channel is not None and dataset.channel is None:
+    found = dataset.recipe
+    if channel is not None and found.channel is None:
         raise QRBMError(f"{path} has one example per row, so there is no channel to pick.")
-    if (label is not None and not dataset.label) or (np.size(ignore) and not dataset.left_out):
+    if (label is not None and not found.label) or (np.size(ignore) and not found.ignore):
         raise QRBMError(f"{path} has no columns for --label or --ignore to name.")
     return dataset
 
 
 def _read_folder(folder: Path, request: Request) -> Dataset:
-    request = replace(request, window=request.window or DEFAULT_WINDOW, cut=True, in_folder=True)
+    window, rate = request.recipe.window or DEFAULT_WINDOW, request.recipe.rate
+    request = request.changed(window=window, cut=True, columns=None, encoding=None)
     parts, values = [], 0
     for name, label in _classes_by_file(folder).items():
-        part = _read_file(folder / name, replace(request, columns=None))
+        part = _read_file(folder / name, replace(request.changed(rate=rate), in_folder=True))
         values += part.rows.size
         check_values(folder, values)
         labels = np.full(len(part.rows), label) if part.labels is None else part.labels
         parts.append((part.rows, labels, np.full(len(labels), name.as_posix()), part.picked))
-        request = replace(request, rate=request.rate or part.rate)  # The first sets it for all.
+        rate = rate or part.recipe.rate  # The first file that has a rate sets it for all.
     rows, labels, names, picked = map(np.concatenate, zip(*parts, strict=True))
     whole = replace(part, rows=rows, labels=labels, recordings=names, source=str(folder))
-    return replace(whole, picked=tuple(pd.unique(picked).tolist()), rate=request.rate, columns=None)
+    recipe = replace(part.recipe, rate=rate, columns=None)
+    return replace(whole, picked=tuple(pd.unique(picked).tolist()), recipe=recipe)
 
 
 def _classes_by_file(folder: Path) -> dict[Path, str]:
@@ -132,17 +136,25 @@ def _read_file(path: Path, request: Request) -> Dataset:
             if len(names) != 1:
                 raise QRBMError(f"{path} holds {len(names)} files, not one. Unpack it first.")
             stream, suffix = archive.open(names[0]), Path(names[0]).suffix.lower()
-        readers = {".npz": _read_npz, ".npy": _read_npy, ".mat": _read_mat, ".wav": _read_wav}
-        dataset = readers.get(suffix, partial(_read_table, suffix))(stream, path, request)
-    return cut(dataset, request) if request.window and request.cut and not dataset.cut else dataset
+        if suffix == ".ts":
+            raise QRBMError(
+                f"{path} is in sktime's format. Load it with sktime or aeon, and save the series "
+                "and their classes as 'signals' and 'labels' in an .npz file."
+            )
+        dataset = _READERS.get(suffix, partial(_read_table, suffix))(stream, path, request)
+    wants_windows = request.recipe.window and request.recipe.cut
+    return cut(dataset, request) if wants_windows and not dataset.recipe.cut else dataset
 
 
 def _read_table(suffix: str, stream: IO[bytes], path: Path, request: Request) -> Dataset:
     """Any table is parsed as text, with each row on the line where the user sees it."""
     kind = "a .xlsx file" if suffix == ".xlsx" else "a table saved as 'CSV UTF-8'"
+    nominal: list[int] = []
     with explained(path, kind), io.TextIOWrapper(stream, encoding="utf-8-sig") as text:
-        lines = {".xlsx": _sheet(stream, path), ".arff": _arff(text, path)}.get(suffix, text)
-        return examples(parse(lines, path, request), request)
+        converted = {".xlsx": _sheet(stream, path), ".arff": _arff(text, path, nominal)}
+        table = parse(converted.get(suffix, text), path, request)
+        table.nominal.update(nominal)
+        return examples(table, request)
 
 
 def _sheet(stream: IO[bytes], path: Path) -> Iterator[str]:
@@ -158,15 +170,43 @@ def _sheet(stream: IO[bytes], path: Path) -> Iterator[str]:
         yield "\t".join([cell and f'"{cell}"' for cell in cells] + [""] * (width - len(cells)))
 
 
-def _arff(text: Iterator[str], path: Path) -> Iterator[str]:
-    """As CSV, with the attributes as its header. SciPy's reader refuses strings and accents."""
+def _arff(text: Iterator[str], path: Path, nominal: list[int]) -> Iterator[str]:
+    """Yield CSV under a header of the attributes, and list the nominal columns in `nominal`.
+
+    SciPy's reader refuses strings and accents.
+    """
     names = []
     for line in text:
         line = re.sub(r"(?<![^\s,])'((?:[^'\\]|\\.)*)'", r'"\1"', line.strip())
         if line.startswith("{"):
             raise QRBMError(f"{path} is sparse ARFF. Save it with every value written out.")
-        names += re.findall(r'(?i)^@attribute\s+("[^"]*"|[^\s{]+)', line)
+        if attribute := re.match(r'(?i)@attribute\s+("[^"]*"|[^\s{]+)\s*(\{)?', line):
+            names.append(attribute[1])
+            if attribute[2]:
+                nominal.append(len(names))
         yield ",".join(names) if line.lower() == "@data" else re.sub(r'^[@%].*| %[^"]*$', "", line)
+
+
+def _read_parquet(stream: IO[bytes], path: Path, request: Request) -> Dataset:
+    try:
+        frame = pd.read_parquet(stream, engine="pyarrow")
+    except ImportError:
+        raise QRBMError(f"To read {path}, install pyarrow: pip install pyarrow.") from None
+    check_values(path, frame.size)
+    if not frame.size:
+        raise QRBMError(f"{path} has no rows of data.")
+    cells = pd.DataFrame({n: _plain(column) for n, (_, column) in enumerate(frame.items())})
+    table = Table(path, cells.set_axis(cells.index + 1), [str(name) for name in frame.columns])
+    table.nominal.update(n for n, kind in enumerate(frame.dtypes, start=1) if kind == "category")
+    return examples(table, request)
+
+
+def _plain(column: pd.Series) -> Any:
+    """A column as numbers, booleans or text, with NaN for its gaps, as a text file gives it."""
+    if column.dtype.kind in "iuf":
+        return column.to_numpy(float, na_value=np.nan)
+    is_flags = pd.api.types.infer_dtype(column) == "boolean"
+    return (column if is_flags else column.astype("string")).to_numpy(object, na_value=np.nan)
 
 
 def _read_npz(stream: IO[bytes], path: Path, request: Request) -> Dataset:
@@ -189,43 +229,38 @@ def _read_npy(stream: IO[bytes], path: Path, request: Request) -> Dataset:
     if array.ndim == 1:
         return _recording(array, path, request)
     rows = Dataset(array, source=str(path)).rows
-    if request.channel and len(rows) < rows.shape[1]:  # Samples run along the longer side.
+    if request.recipe.channel and len(rows) < rows.shape[1]:  # Samples run along the longer side.
         rows = rows.T
     return examples(Table(path, pd.DataFrame(rows, range(1, len(rows) + 1)), names=[]), request)
 
 
 def _read_wav(stream: IO[bytes], path: Path, request: Request) -> Dataset:
     rate, samples = scipy.io.wavfile.read(io.BytesIO(stream.read()))  # Else it skips unpacking.
-    if request.rate not in (None, rate):
-        raise QRBMError(f"{path} is sampled at {rate:,} Hz, not {request.rate:,}. Resample it.")
+    if (expected := request.recipe.rate) not in (None, rate):
+        raise QRBMError(f"{path} is sampled at {rate:,} Hz, not {expected:,}. Resample it.")
     check_values(path, samples.size)
     channels = np.atleast_2d(samples.T)
     samples = channels[pick_channel([str(n + 1) for n in range(len(channels))], request, path)]
     if samples.dtype.kind != "f":  # Full scale is ±1 at any depth. Only 8 bits are unsigned.
         samples = samples / 2.0 ** (8 * samples.itemsize - 1) - (samples.dtype.kind == "u")
-    return _recording(samples, path, request, channel=request.channel, rate=rate)
+    recipe = Recipe(channel=request.recipe.channel, rate=rate)
+    return _recording(samples, path, request, recipe=recipe)
 
 
 def _read_mat(stream: IO[bytes], path: Path, request: Request) -> Dataset:
-    if (version := scipy.io.matlab.matfile_version(stream)[0]) == 2:
-        raise QRBMError(f"{path} is a MATLAB 7.3 file. Save it with the option -v7.")
-    # Each variable is read as a file of its own, since SciPy cannot list a file that has objects.
-    parts = scipy.io.matlab.varmats_from_mat(stream) if version else [("version 4", stream)]
-    channels = {
-        name if min(shape) == 1 else f"{name}:{column + 1}": (part, name, shape, column)
-        for title, part in parts
-        if title not in ("None", "")  # SciPy's names for an object and for its hidden data.
-        for name, shape, kind in scipy.io.whosmat(part)
-        if (kind in ("double", "single") or "int" in kind) and len(shape) == 2 and max(shape) > 1
-        for column in range(min(*shape, MAX_CHANNELS))
-    }
-    picked = list(channels)[pick_channel(list(channels), request, path)]
-    part, name, (rows, columns), column = channels[picked]
-    check_values(path, rows * columns)
-    values = scipy.io.loadmat(part, variable_names=[name])[name]
-    samples = values[:, column] if rows >= columns else values[column]
-    return _recording(samples, path, request, channel=request.channel, picked=(picked,))
+    name, samples = read_channel(stream, path, request)
+    recipe = Recipe(channel=request.recipe.channel)
+    return _recording(samples, path, request, recipe=recipe, picked=(name,))
 
 
 def _recording(samples: Any, path: Path, request: Request, **known: Any) -> Dataset:
     return cut(Dataset(samples[None], signals=True, source=str(path), **known), request)
+
+
+_READERS = {
+    ".mat": _read_mat,
+    ".npy": _read_npy,
+    ".npz": _read_npz,
+    ".parquet": _read_parquet,
+    ".wav": _read_wav,
+}

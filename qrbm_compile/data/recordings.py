@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from qrbm_compile.data.dataset import Dataset
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.model import Recipe
+from qrbm_compile.model import Model, Recipe
 from qrbm_compile.support.words import counted, listing
 
 DEFAULT_WINDOW = 2048
@@ -29,18 +29,37 @@ is_bookkeeping = re.compile(f"(?i){_INDEX}|{_CLOCK}").fullmatch
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request(Recipe):
-    """What the user, or a trained model, says about the data that is to be read."""
+class Request:
+    """What the user, or a trained model, says about the data that is to be read.
 
-    width: int = 0  # Of the model's rows. 0 means that the data is for training.
-    remembered: bool = False  # Whether `label` and `ignore` are the model's, and may be absent.
-    in_folder: bool = False
+    Attributes:
+        recipe: The user's options, or the model's recipe with the options that replace parts of it.
+        model: The one that will take the data, or None if the data is for training.
+        remembered: Whether the label and the ignored columns are the model's, and may be absent.
+        signals: Whether the values are known to be samples.
+        in_folder: Whether the file is one of a folder of recordings.
+    """
+
+    recipe: Recipe
+    model: Model | None = None
+    remembered: bool = False
     signals: bool = False
+    in_folder: bool = False
+
+    def changed(self, **recipe: Any) -> "Request":
+        """The same request, with these fields of its recipe replaced."""
+        return replace(self, recipe=replace(self.recipe, **recipe))
+
+    @property
+    def learns_encoding(self) -> bool:
+        """Whether the data is for training, and not samples, so it may have gaps and categories."""
+        return not (self.model or self.signals or self.recipe.window or self.recipe.channel)
 
     def means_channels(self, columns: int) -> bool:
         """Whether a table with this many columns is a recording, and not one example per row."""
-        narrow = columns < (self.window or (SHORTEST_ROW if self.signals else 0))
-        return (narrow or self.in_folder or self.channel is not None) and columns <= MAX_CHANNELS
+        narrow = columns < (self.recipe.window or (SHORTEST_ROW if self.signals else 0))
+        has_channel = self.recipe.channel is not None
+        return (narrow or self.in_folder or has_channel) and columns <= MAX_CHANNELS
 
 
 def pick_channel(names: Sequence[str], request: Request, path: Path) -> int:
@@ -50,13 +69,13 @@ def pick_channel(names: Sequence[str], request: Request, path: Path) -> int:
     choices = f"Its channels are {offered}: pick one by name, or by number from 1."
     if not channels:
         choices = "It has none: a channel is a series of numbers, and no index, clock or label."
-    if request.channel is None:
+    if (channel := request.recipe.channel) is None:
         if len(channels) == 1:
             return channels[0]
-        if request.signals and not request.window:
+        if request.signals and not request.recipe.window:
             choices += f" If each row is a window, add --window {len(channels)}."
         raise QRBMError(f"{path} needs a channel (--channel). {choices}")
-    wanted = request.channel.strip().casefold()
+    wanted = channel.strip().casefold()
     keys = [name.casefold() for name in names]
     matches = [n for n, key in enumerate(keys) if key == wanted and not re.fullmatch(_INDEX, key)]
     if not matches and wanted.isdecimal():
@@ -66,7 +85,7 @@ def pick_channel(names: Sequence[str], request: Request, path: Path) -> int:
         matches = [n for n in channels if part.search(keys[n])]
     if len(matches) != 1:
         how_many = "more than one" if matches else "no"
-        raise QRBMError(f"{path} has {how_many} channel {request.channel!r}. {choices}")
+        raise QRBMError(f"{path} has {how_many} channel {channel!r}. {choices}")
     return matches[0]
 
 
@@ -76,7 +95,7 @@ def cut(dataset: Dataset, request: Request, lines: Any = None) -> Dataset:
     Each row is a recording, unless `lines` gives the line numbers of one column of samples. Then a
     new recording starts wherever the label or the recording's name changes.
     """
-    window, (rows, width) = request.window or DEFAULT_WINDOW, dataset.rows.shape
+    window, (rows, width) = request.recipe.window or DEFAULT_WINDOW, dataset.rows.shape
     tags = {key: tag for key in ("labels", "recordings") if (tag := vars(dataset)[key]) is not None}
     changes = np.any([tag[1:] != tag[:-1] for tag in tags.values()], axis=0)
     edges = np.arange(rows + 1) if lines is None else np.r_[0, np.flatnonzero(changes) + 1, rows]
@@ -89,11 +108,11 @@ def cut(dataset: Dataset, request: Request, lines: Any = None) -> Dataset:
     starts = np.hstack([np.arange(a, b - window + 1, window) for a, b in pairwise(edges * width)])
     if len(starts) > len(lengths) or lines is not None:  # Windows may share a recording.
         tags.setdefault("recordings", np.searchsorted(edges, np.arange(rows), side="right"))
+    columns = dataset.recipe.columns if width == window else None
     return replace(
         dataset,
         rows=sliding_window_view(dataset.rows.ravel(), window)[starts],
         **{key: tag[starts // width] for key, tag in tags.items()},
-        columns=dataset.columns if width == window else None,
         signals=True,
-        cut=True,
+        recipe=replace(dataset.recipe, window=window, cut=True, columns=columns),
     )

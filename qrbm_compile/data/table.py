@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from qrbm_compile.data.dataset import Names
+from qrbm_compile.data.dataset import Names, clean_name
 from qrbm_compile.data.layout import BLANK, GAPS, NUMBER_GAPS, PADDING, Layout, is_number
 from qrbm_compile.data.recordings import Request
 from qrbm_compile.errors import QRBMError, prefixed
@@ -19,12 +19,18 @@ from qrbm_compile.support.words import counted
 
 MAX_VALUES = 2**28
 MAX_NAME_LENGTH = 200
+MAX_CATEGORY_VALUES = 100
 _HEAD_CHARACTERS = 2**15
 _has_thousands = re.compile(r"[-+−]?\d+([.,'\s]\d{3})*([.,]\d+)?").fullmatch
 
 
 class Table:
-    """Cells by line and column, both numbered from 1 as users count them. A gap is NaN."""
+    """Cells by line and column, both numbered from 1 as users count them. A gap is NaN.
+
+    Attributes:
+        flags, text: The columns of True and False, and those that are mostly words or empty.
+        nominal: The columns that the file declares to be categories.
+    """
 
     def __init__(self, path: Path, cells: pd.DataFrame, names: list[str], decimal: str = "."):
         self.cells = cells = cells.set_axis(cells.columns + 1, axis="columns")
@@ -33,14 +39,42 @@ class Table:
         not_numbers = cells.select_dtypes(exclude="number")
         self.flags = {c for c in not_numbers if pd.api.types.infer_dtype(cells[c]) == "boolean"}
         self.text = {c for c in not_numbers if c not in self.flags and _is_text(cells[c])}
+        self.nominal: set[int] = set()
 
-    def numbers(self, columns: list[int]) -> Floats:
+    def is_category(self, column: int) -> bool:
+        """Whether the column repeats a few values, which codes and free text do not."""
+        cells, declared = self.cells[column], column in self.nominal
+        if not declared and (cells.dtype.kind != "O" or column in self.flags):
+            return False
+        if cells.nunique() > 2 * MAX_CATEGORY_VALUES:  # Spare a long column the work below.
+            return False
+        counts = pd.Series(self.words(column)).value_counts()
+        if (
+            not 2 <= len(counts) <= MAX_CATEGORY_VALUES
+            or max(map(len, counts.index)) > MAX_NAME_LENGTH
+        ):
+            return False
+        if declared or column in self.text:
+            return declared or 2 * len(counts) <= counts.sum()
+        # Words among whole numbers, as in 2, 4 and "more", are values only if they are frequent.
+        words = [w for w in counts.index if not _has_thousands(w) and w not in NUMBER_GAPS]
+        are_whole = all(w in words or w in NUMBER_GAPS or w.isdecimal() for w in counts.index)
+        are_frequent = counts[words].sum() >= max(3, counts.sum() / 20)
+        return bool(are_whole and are_frequent and len(counts) <= min(12, counts.sum() / 2))
+
+    def words(self, column: int) -> Names:
+        """A column as text, with NaN for its gaps."""
+        codes, written = pd.factorize(self.cells[column], use_na_sentinel=False)
+        names = [np.nan if name in GAPS else name for name in map(clean_name, written)]
+        return np.asarray(np.array(names, dtype=object)[codes])
+
+    def numbers(self, columns: list[int], advice: str = "") -> Floats:
         cells = self.cells.reindex(columns=columns)
         for column in cells.select_dtypes(exclude="number"):
             cells[column] = cells[column].map(self._number)
         values = np.asarray(cells, dtype=np.float64)
         fault = f"{{cell!r}} is not a number (finite, with the decimal mark {self.decimal!r})"
-        self.refuse(np.isinf(values), columns, fault)
+        self.refuse(np.isinf(values), columns, fault + advice)
         return values
 
     def labels(self, column: int) -> Names:
@@ -98,8 +132,15 @@ def parse(text: Iterator[str], path: Path, request: Request) -> Table:
 
 def _parse_block(block: list[str], first: int, found: Layout, path: Path) -> pd.DataFrame:
     """The rows on these lines, whose numbers start at `first`."""
+    if found.separator == "\t":
+        block = [found.without_alignment(line) if "\t\t" in line else line for line in block]
+    text = "\n".join(map(str.rstrip, [*block, ""], repeat(PADDING))).encode()
+    # The exact parser takes twice as long. The fast one keeps 17 digits and counts leading zeros
+    # among them, so it is good to 13 digits unless a long number starts with many zeros.
+    loses_digits = re.search(re.escape(f"{found.decimal}0000".encode()) + rb"\d{13}", text)
+    is_exact = loses_digits or len(block) * found.width < 2**17
     frame = pd.read_csv(
-        io.BytesIO("\n".join(map(str.rstrip, [*block, ""], repeat(PADDING))).encode()),
+        io.BytesIO(text),
         sep=found.separator or r"\s+",
         decimal=found.decimal,
         names=range(found.width),
@@ -110,8 +151,7 @@ def _parse_block(block: list[str], first: int, found: Layout, path: Path) -> pd.
         skip_blank_lines=False,
         on_bad_lines="skip",
         low_memory=False,
-        # The exact parser differs only from the 14th digit on, and takes twice as long.
-        float_precision="round_trip" if len(block) * found.width < 2**17 else None,
+        float_precision="round_trip" if is_exact else None,
     )
     # pandas skips a long row, fills up a short one, and makes an index of a long first one.
     incomplete = np.flatnonzero(frame[found.width - 1].isna()).tolist()

@@ -4,20 +4,21 @@ import os
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import compress, count
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from qrbm_compile.data.dataset import Dataset, Names
 from qrbm_compile.data.readers import read_data
-from qrbm_compile.data.recordings import SHORTEST_ROW, is_bookkeeping
+from qrbm_compile.data.recordings import SHORTEST_ROW
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.ir.arrays import check_count, nonempty_range, scale_inputs
+from qrbm_compile.ir.arrays import Floats, Indices, Mask, check_count, nonempty_range, scale_inputs
 from qrbm_compile.learn.contrastive import train_boltzmann
 from qrbm_compile.model import Model, Recipe, Scores
 from qrbm_compile.model.labels import loosely
+from qrbm_compile.model.ranges import training_range
 from qrbm_compile.model.recipe import Column
 from qrbm_compile.support.choices import Features
 from qrbm_compile.support.files import PathLike
@@ -34,10 +35,12 @@ class HeldOut(Scores):
     """How a second model, trained like the first but without some rows, did on those rows.
 
     Attributes:
+        baseline_accuracy: That of logistic regression, with the same features and the same split.
         by_recording: Whether the data said which recording each row came from.
         split_classes: Those with a recording on both sides of the split, which flatters accuracy.
     """
 
+    baseline_accuracy: float
     by_recording: bool
     split_classes: tuple[Any, ...]
 
@@ -132,6 +135,7 @@ def train(
         labels[held],
         fit(~held, 1).predict(X[held]),
         len(classes),
+        baseline_accuracy=_baseline_accuracy(X, labels, held, class_weight),
         by_recording=dataset.recordings is not None,
         split_classes=tuple(classes[number] for number in split),
     )
@@ -191,6 +195,20 @@ def hold_out(
     return held, split
 
 
+def _baseline_accuracy(X: Floats, labels: Indices, held: Mask, class_weight: Any) -> float:
+    """Logistic regression at scikit-learn's defaults, on standardised features."""
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.preprocessing import StandardScaler
+
+    inputs = scale_inputs(X, *training_range(X[~held]))  # Outliers are clipped, as for the network.
+    inputs = StandardScaler(copy=False).fit(inputs[~held]).transform(inputs)
+    baseline = LogisticRegression(class_weight=class_weight, max_iter=300)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        baseline.fit(inputs[~held], labels[~held])
+    return float(baseline.score(inputs[held], labels[held]))
+
+
 def wants_signals(features: str | None, bands: int | None) -> bool:
     """Whether these options make sense only for windows of samples."""
     return features in ("bands", "spectrum") or (features is None and bands is not None)
@@ -209,6 +227,11 @@ def _dataset(
             f"Training takes a path or a Dataset from read_data, not {type(data).__name__}. "
             "For arrays, use QRBMClassifier().fit(X, y) or train_boltzmann."
         )
+    if signals and (data.filled or data.recipe.categories):
+        raise QRBMError(
+            f"{data.source} has gaps or text, which samples cannot have. To leave those rows and "
+            "columns out, read it with read_data(path, signals=True)."
+        )
     if signals and not data.signals and (width := data.rows.shape[1]) < SHORTEST_ROW:
         raise QRBMError(
             f"{data.source} has rows of {counted(width, 'value')}, too few to take for windows "
@@ -221,9 +244,8 @@ def _classes(dataset: Dataset) -> tuple[tuple[Any, ...], NDArray[np.intp]]:
     """The sorted class names, and each row's index among them."""
     if dataset.labels is None:
         raise QRBMError(
-            f"{dataset.source} has no labels. Name a table's column of classes with --label "
-            f"(label= in Python){_label_candidates(dataset)}. An .npz file needs an array "
-            "'labels'. To train without labels, ask for a Boltzmann machine."
+            f"{dataset.source} has no labels. {_label_advice(dataset)} Only a classifier needs "
+            "labels: a model that is trained unsupervised does without."
         )
     names, labels = np.unique(dataset.labels, return_inverse=True)
     classes = tuple(names.tolist())
@@ -232,6 +254,11 @@ def _classes(dataset: Dataset) -> tuple[tuple[Any, ...], NDArray[np.intp]]:
         raise QRBMError(
             f"{dataset.source} has {found} in its labels ({listing(classes, 3)}), "
             f"and training takes 2 to {MAX_CLASSES:,}."
+        )
+    if dataset.recipe.label and len(classes) > max(10, 0.9 * len(labels)):
+        raise QRBMError(
+            f"{dataset.source} has {len(classes):,} different labels in {len(labels):,} rows "
+            f"({listing(classes, 3)}). Classes repeat, so these look like codes or measurements."
         )
     spellings: dict[object, Any] = {}
     for name in classes:
@@ -248,14 +275,14 @@ def _classes(dataset: Dataset) -> tuple[tuple[Any, ...], NDArray[np.intp]]:
     return classes, labels
 
 
-def _label_candidates(dataset: Dataset) -> str:
-    """The columns that may hold classes: those left out, as text is, and those with few values."""
-    sample = np.sort(dataset.rows[:: 1 + len(dataset.rows) // 1000], axis=0)
-    few = (np.diff(sample, axis=0) > 0).sum(axis=0) < min(20, len(sample) / 2)
-    numbers = (number for number in count(1) if number not in dataset.left_out)
-    inputs = compress(dataset.columns or numbers, few & (not dataset.signals))
-    found = [c for c in (*dataset.left_out, *inputs) if not is_bookkeeping(str(c))]
-    return f", such as {listing(found)}" if found else ", by its name or its number from 1"
+def _label_advice(dataset: Dataset) -> str:
+    """Name the columns that may hold classes, which are those that repeat a few values."""
+    sample = pd.DataFrame(dataset.rows[:: 1 + len(dataset.rows) // 1000])
+    few = (sample.nunique() <= min(20, len(sample) / 2)) & (not dataset.signals)
+    titles = zip(dataset.recipe.titles(), few, strict=False)
+    if found := [title for title, is_few in titles if is_few or title in dataset.recipe.categories]:
+        return f"Name the column of classes with --label (label=), such as {listing(found)}."
+    return "They go in a table's column 'label', or in the array 'labels' of an .npz file."
 
 
 def _by_class_number(weights: dict[Any, float], classes: tuple[Any, ...]) -> dict[int, float]:
@@ -268,14 +295,11 @@ def _by_class_number(weights: dict[Any, float], classes: tuple[Any, ...]) -> dic
 def _recipe(dataset: Dataset, features: Features | None, bands: int | None) -> Recipe:
     if features is None:
         features = "bands" if dataset.signals or bands is not None else "none"
-    return Recipe(
+    are_signals = dataset.signals or features != "none"
+    return replace(
+        dataset.recipe,
         features=features,
         bands=DEFAULT_BANDS if features == "bands" and bands is None else bands,
-        window=dataset.rows.shape[1] if dataset.signals or features != "none" else None,
-        cut=dataset.cut,
-        channel=dataset.channel,
-        rate=dataset.rate,
-        columns=dataset.columns,
-        label=dataset.label,
-        ignore=dataset.left_out,
+        window=dataset.rows.shape[1] if are_signals else None,
+        encoding=None if are_signals else dataset.recipe.encoding,
     )

@@ -8,12 +8,13 @@ import numpy as np
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.kinds import KINDS, assembled
+from qrbm_compile.model.encoding import Encoding
 from qrbm_compile.model.model import Model
 from qrbm_compile.model.recipe import Recipe
 from qrbm_compile.support.archive import check_version, read_arrays, unless_damaged
 from qrbm_compile.support.files import PathLike, atomic
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_MODEL_BYTES = 2**30
 
 _HEADER = "qrbm_model"
@@ -65,17 +66,20 @@ def load(path: PathLike) -> Model:
     with unless_damaged(path):
         header = json.loads(arrays[_HEADER].item())
         check_version(path, header["version"], FORMAT_VERSION)
-        return _model(_upgraded(header) if header["version"] == 1 else header, arrays)
+        return _model(_upgraded(header), arrays)
 
 
 def _upgraded(header: dict[str, Any]) -> dict[str, Any]:
-    """A header of version 1 as version 2 has it. A classifier reads only each unit's own output."""
-    return header | {
-        "masked": [False] * len(header["layers"]),
-        "joint": header["classes"] is None,
-        "mitigation": None,
-        "recipe": header["recipe"] | {"rate": None, "label": None, "ignore": []},
-    }
+    """A header with the fields that later versions added."""
+    if header["version"] < 2:
+        header["masked"] = [False] * len(header["layers"])
+        header["joint"] = header["classes"] is None  # A classifier reads each unit on its own.
+        header["mitigation"] = None
+        header["recipe"] |= {"rate": None, "label": None, "ignore": []}
+    if header["version"] < 3:
+        header["constant_rows"] = False
+        header["recipe"] |= {"encoding": None}
+    return header
 
 
 def _model(header: dict[str, Any], arrays: dict[str, Any]) -> Model:
@@ -87,8 +91,10 @@ def _model(header: dict[str, Any], arrays: dict[str, Any]) -> Model:
         names = [field.name for field in fields(KINDS[kind]) if masked or field.name != "mask"]
         layers.append(KINDS[kind](**{name: arrays[f"layer{number}_{name}"] for name in names}))
     network = assembled(layers, header["joint"])
-    recipe = Recipe(**{field.name: header["recipe"][field.name] for field in fields(Recipe)})
+    stored = {field.name: header["recipe"][field.name] for field in fields(Recipe)}
+    stored["encoding"] = stored["encoding"] and Encoding(**stored["encoding"])
+    recipe = Recipe(**stored)
     low, high = (arrays["input_low"], arrays["input_high"]) if header["scaled"] else (None, None)
     seen = arrays.get("feature_range")  # Version 1 has none.
-    known = header["classes"], header["mitigation"], seen, header.get("constant_rows", False)
+    known = header["classes"], header["mitigation"], seen, header["constant_rows"]
     return Model(network, recipe, low, high, *known)

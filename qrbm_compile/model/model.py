@@ -23,6 +23,7 @@ from qrbm_compile.ir.arrays import (
     vector,
 )
 from qrbm_compile.model import ranges
+from qrbm_compile.model.encoding import mostly
 from qrbm_compile.model.estimators import classifier_and_recipe
 from qrbm_compile.model.recipe import Recipe, distinct
 from qrbm_compile.support.words import counted, listing
@@ -78,7 +79,8 @@ class Model:
                 raise QRBMError(f"There are {len(classes)} classes for {self.sizes[-1]} outputs.")
 
     def _check_recipe(self) -> None:
-        features, columns = self.recipe.bands or self.width, self.recipe.columns
+        columns, encoding = self.recipe.columns, self.recipe.encoding
+        features = len(encoding.column_of_feature) if encoding else self.recipe.bands or self.width
         if features != self.sizes[0]:
             raise QRBMError(f"The recipe gives {features} features for {self.sizes[0]} inputs.")
         if columns is not None and len(columns) != self.width:
@@ -122,7 +124,8 @@ class Model:
     @property
     def width(self) -> int:
         """The number of values in a row of data."""
-        return self.recipe.window or self.sizes[0]
+        encoding = self.recipe.encoding
+        return len(encoding.categories) if encoding else self.recipe.window or self.sizes[0]
 
     def arrange(self, rows: Any, names: tuple[str, ...] | None, source: str) -> Any:
         """The model's columns of `rows`, by their `names`; by position if either side has none."""
@@ -141,18 +144,16 @@ class Model:
         return rows
 
     def unusable(self, rows: ArrayLike) -> Mask:
-        """Which rows the model cannot judge, since they are constant or far outside its range."""
-        rows = self._checked(rows)
-        return self._unusable(rows, self.recipe.extract(rows))
+        """Which rows the model cannot judge: constant, mostly gaps, or far outside its range."""
+        return self._judged(rows)[1]
 
     def inputs(self, rows: ArrayLike, *, allow_clipping: bool = False) -> Floats:
         """The network's inputs, in [0, 1], for rows like those that the model was trained on.
 
         `unusable` rows are refused, unless `allow_clipping` is set.
         """
-        rows = self._checked(rows)
-        features = self.recipe.extract(rows)
-        if not allow_clipping and (unusable := self._unusable(rows, features)).any():
+        features, unusable = self._judged(rows)
+        if unusable.any() and not allow_clipping:
             raise QRBMError(
                 f"{unusable_note(unusable)} Leave out the rows that Model.unusable marks or, to "
                 "go on, pass --allow-clipping (allow_clipping=True)."
@@ -161,18 +162,26 @@ class Model:
             return check_inputs(features, self.sizes[0])
         return scale_inputs(features, self.input_low, self.input_high)
 
-    def _checked(self, rows: ArrayLike) -> Floats:
+    def _judged(self, rows: Any) -> tuple[Floats, Mask]:
+        """The features of these rows, and which of them are unusable."""
         names: Any = getattr(rows, "columns", None)
         if names is not None and all(isinstance(name, str) for name in names):  # A DataFrame.
             rows = self.arrange(np.asarray(rows), tuple(names), "The table")
-        return check_rows(rows, self.width, "rows")
+        if encoding := self.recipe.encoding:
+            features, unknown = encoding.encode(rows)
+            measured = features[:, encoding.holds_numbers[encoding.column_of_feature]]
+            return features, mostly(unknown) | self._unlike_training(measured, features)
+        rows = check_rows(rows, self.width, "rows")
+        features = self.recipe.extract(rows)
+        return features, self._unlike_training(rows, features)
 
-    def _unusable(self, rows: Floats, features: Floats) -> Mask:
+    def _unlike_training(self, measured: Floats, features: Floats) -> Mask:
         if self.feature_range is None:
-            return np.zeros(len(rows), dtype=bool)
+            return np.zeros(len(features), dtype=bool)
         low, high = self.feature_range
-        dead = ranges.constant(rows)
-        if self.constant_rows or (not self.recipe.window and ranges.constant_by_chance(low, high)):
+        dead = ranges.constant(measured)
+        by_chance = not self.recipe.window and ranges.constant_by_chance(low, high)
+        if self.constant_rows or by_chance or self.recipe.categories:
             dead[dead] = ranges.outside(features[dead], low, high).any(axis=1)
         return dead | ranges.far_from_range(features, low, high)
 

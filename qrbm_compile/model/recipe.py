@@ -1,12 +1,15 @@
 """How a model's training data was read and turned into features, so that new data can follow."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any, get_args
 
 import numpy as np
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats, check_count
+from qrbm_compile.model.encoding import Cells, Encoding
 from qrbm_compile.model.spectra import band_energies, spectral_magnitudes
 from qrbm_compile.support.choices import Features
 
@@ -29,6 +32,7 @@ class Recipe:
         columns: The names of a row's values, if they had names.
         label: The column that held the classes: its name or, without a header, its number.
         ignore: The columns that were left out, in the same way.
+        encoding: How a table's gaps and categories become numbers. Without one they are refused.
     """
 
     features: Features = "none"
@@ -40,6 +44,7 @@ class Recipe:
     columns: tuple[str, ...] | None = field(default=None, repr=False)
     label: Column | None = None
     ignore: tuple[Column, ...] = ()
+    encoding: Encoding | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if self.features not in get_args(Features):
@@ -51,6 +56,8 @@ class Recipe:
             vars(self)["bands"] = check_count(self.bands, "bands", most=MAX_WINDOW)
         elif self.bands is not None:
             raise QRBMError(f"A number of bands does not go with the features {self.features!r}.")
+        if self.encoding and self.window:
+            raise QRBMError("Windows of samples can have neither gaps nor categories.")
         if self.channel is not None:
             vars(self)["channel"] = str(self.channel)
         if self.rate is not None:
@@ -61,8 +68,23 @@ class Recipe:
             vars(self)["label"] = _check_column(self.label)
         vars(self)["ignore"] = tuple(map(_check_column, np.array(self.ignore, object, ndmin=1)))
 
-    def extract(self, rows: Floats) -> Floats:
+    @property
+    def categories(self) -> dict[Column, tuple[str, ...]]:
+        """The values of each category, by the title of its column."""
+        if self.encoding is None:
+            return {}
+        columns = zip(self.titles(), self.encoding.categories, strict=False)
+        return {title: values for title, values in columns if values}
+
+    def titles(self) -> Iterator[Column]:
+        """The names of a table's input columns or, without a header, their numbers in the file."""
+        numbers = (number for number in count(1) if number not in (self.label, *self.ignore))
+        return iter(self.columns or numbers)
+
+    def extract(self, rows: Cells) -> Floats:
         """The features of each row."""
+        if self.encoding:
+            return self.encoding.encode(rows)[0]
         if self.bands is not None:
             return band_energies(rows, self.bands)
         return spectral_magnitudes(rows) if self.features == "spectrum" else rows

@@ -1,7 +1,6 @@
 """Writing files and folders whole or not at all."""
 
 import os
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -32,8 +31,8 @@ def atomic(path: PathLike, *, overwrite: bool = False) -> Iterator[Path]:
     """Yield a scratch path at which to build a file or folder; move it to `path` on success."""
     check_writable(path, overwrite=overwrite)
     final = Path(path).resolve()
-    scratch = Path(tempfile.mkdtemp(prefix=".qrbm-", dir=final.parent))
-    try:
+    with _naming(path), tempfile.TemporaryDirectory(prefix=".qrbm-", dir=final.parent) as folder:
+        scratch = Path(folder)
         draft = scratch / final.name
         yield draft
         check_writable(path, overwrite=overwrite)  # It may have appeared meanwhile.
@@ -44,5 +43,14 @@ def atomic(path: PathLike, *, overwrite: bool = False) -> Iterator[Path]:
         if final.is_dir():
             final.rename(scratch / f"{final.name}.replaced")
         draft.replace(final)
-    finally:
-        shutil.rmtree(scratch)
+
+
+@contextmanager
+def _naming(path: PathLike) -> Iterator[None]:
+    """Blame `path` for a failed write, whose error names no file or only a scratch one."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and (not error.filename or ".qrbm-" in str(error.filename)):
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from error
+        raise

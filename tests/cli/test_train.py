@@ -74,6 +74,19 @@ def test_a_table_is_used_as_it_is(qrbm):
     assert printed["confusion"] == [[1, 0], [0, 1]]
 
 
+def test_categories_gaps_and_the_baseline_are_reported(qrbm):
+    Path("t.csv").write_text("oil,load,label\nclear,,ok\n" + "clear,2,ok\ndark,2.5,worn\n" * 4)
+    command = "train", "t.csv", "-o", "m.npz", "--overwrite"
+    fields = json.loads(qrbm(*command, "--json").out)
+    assert (fields["categories"], fields["filled"]) == ({"oil": ["clear", "dark"]}, {"load": 1})
+    assert fields["baseline_accuracy"] == fields["accuracy_interval"][1] == 1
+    _, out, err = qrbm(*command, "--fan-in", 1, "--ignore", "load")
+    assert "oil: 'clear', 'dark'" in out
+    assert "reads oil=" in out
+    assert "Logistic regression on the same inputs and rows: 100.0%" in out
+    assert not err
+
+
 def test_columns_that_were_left_out_are_named(qrbm):
     Path("t.csv").write_text(",time,rms,label\n0,0,1.5,ok\n1,1,9.5,worn\n")
     _, out, err = qrbm("train", "t.csv", "-o", "m.npz")

@@ -4,7 +4,7 @@ import pytest
 
 from qrbm_compile import QRBMError, read_data, read_data_for, train
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*left out")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(left out|filled)")
 
 FAILED = np.arange(30) >= 15
 TABLE = pd.DataFrame(
@@ -69,7 +69,7 @@ def test_an_unknown_column_is_refused(save, options):
 )
 def test_which_column_holds_the_classes(save, more, label):
     dataset = read_data(save(TABLE[["x", "y"]].assign(**more)))
-    assert (dataset.label, dataset.rows.tolist()) == (label, XY)
+    assert (dataset.recipe.label, dataset.rows[:, :2].tolist()) == (label, XY)
 
 
 def test_a_class_may_be_called_target_and_a_header_may_be_numbers(save):
@@ -95,7 +95,7 @@ def test_a_class_may_be_called_target_and_a_header_may_be_numbers(save):
 )
 def test_a_column_that_counts_the_rows_is_left_out(save, column, counts):
     dataset = read_data(save(TABLE[["x"]].assign(n=column)))
-    assert dataset.left_out == ("n",) * counts
+    assert dataset.recipe.ignore == ("n",) * counts
 
 
 def test_python_is_told_what_was_left_out(save):
@@ -108,8 +108,6 @@ def test_a_run_drops_no_row(save):
     model = train(save(table), holdout=0, max_iter=2).model
     dataset = read_data_for(model, save(table.assign(label=["", *KIND[1:]], other=np.nan)))
     assert (dataset.rows.tolist(), dataset.labels[:2].tolist()) == (XY, ["?", "ok"])
-    with pytest.raises(QRBMError, match="line 4, column 'y': the value is missing"):
-        read_data_for(model, save(table.assign(y=table.y.mask(table.index == 2))))
 
 
 def test_a_recording_takes_its_class_from_the_folder_and_not_from_other_text(save, tmp_path):
@@ -147,4 +145,4 @@ def test_a_lone_flag_is_the_class_and_never_the_channel(save):
 def test_a_gap_among_flags_is_missing(save):
     table = TABLE[["x"]].assign(flag=[None, *FAILED[1:]], label=KIND)
     dataset = read_data(save(table))
-    assert (dataset.gaps, dataset.rows[:, 1].tolist()) == ((2,), FAILED[1:].tolist())
+    assert (dataset.filled, dataset.rows[1:, 1].tolist()) == ({"flag": 1}, FAILED[1:].tolist())

@@ -1,6 +1,7 @@
 import bz2
 import gzip
 import lzma
+import sys
 import zipfile
 
 import numpy as np
@@ -21,7 +22,7 @@ ARFF = """% It's made up.
 @DATA
 1.5,-2,ok % Checked twice.
 % A comment.
-?,1,ok
+?,?,ok
 0.25, 3, 'tooth, usé'
 """
 
@@ -37,7 +38,7 @@ def write(path, table):
 
 def assert_is_the_table(dataset):
     assert dataset.rows.tolist() == [[1.5, -2], [0.25, 3]]
-    assert (dataset.labels.tolist(), dataset.columns) == ([*TABLE.label], ("rms", "peak g"))
+    assert (dataset.labels.tolist(), dataset.recipe.columns) == ([*TABLE.label], ("rms", "peak g"))
 
 
 @pytest.mark.parametrize("name", ["t.csv.gz", "t.csv.BZ2", "t.csv.xz", "t.csv.zip", "t.xlsx"])
@@ -53,12 +54,36 @@ def test_arff_keeps_its_line_numbers(tmp_path):
 
 def test_a_workbook_may_have_a_title_and_more_sheets(tmp_path):
     book = Workbook()
-    for row in [["Rig 7"], [], [*TABLE], [1, None, "a\nb"], *TABLE.to_numpy().tolist()]:
+    for row in [["Rig 7"], [], [*TABLE], [None, None, "a\nb"], *TABLE.to_numpy().tolist()]:
         book.active.append(row)
     book.create_sheet("Notes")
     book.save(tmp_path / "t.xlsx")
     with pytest.warns(UserWarning, match="line 4"), pytest.warns(UserWarning, match="first sheet"):
         assert_is_the_table(read_data(tmp_path / "t.xlsx"))
+
+
+def test_parquet_keeps_its_types(tmp_path):
+    pytest.importorskip("pyarrow")
+    TABLE.set_axis([7, 3]).to_parquet(tmp_path / "t.parquet")
+    assert_is_the_table(read_data(tmp_path / "t.parquet"))
+    more = {"n": pd.array([1, None], "Int64"), "on": [True, False], "k": pd.Categorical([4, 8])}
+    TABLE.assign(**more, made=pd.Timestamp(0)).to_parquet(tmp_path / "t.parquet")
+    with pytest.warns(UserWarning, match="left out 'made'|filled 1 gap"):
+        dataset = read_data(tmp_path / "t.parquet")
+    assert dataset.recipe.extract(dataset.rows)[:, 2:].tolist() == [[1, 1, 1, 0], [1, 0, 0, 1]]
+
+
+def test_parquet_says_what_it_needs(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    (tmp_path / "t.parquet").write_bytes(b"PAR1")
+    with pytest.raises(QRBMError, match="install pyarrow"):
+        read_data(tmp_path / "t.parquet")
+
+
+def test_sktime_series_are_refused_without_advice_to_name_a_label(tmp_path):
+    (tmp_path / "t.ts").write_text("@data\n0.4,0.3:1\n0.7,0.8:2\n")
+    with pytest.raises(QRBMError, match=r"sktime.*\.npz"):
+        read_data(tmp_path / "t.ts")
 
 
 def test_a_folder_may_mix_formats(tmp_path):

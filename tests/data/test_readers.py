@@ -232,6 +232,16 @@ def test_objects_in_a_matlab_file_are_passed_over(tmp_path):
     assert (dataset.rows.tolist(), dataset.picked) == (WINDOWS, ("acc",))
 
 
+def test_the_numeric_fields_of_a_matlab_struct_are_channels():
+    savemat("r.mat", {"rig": {"rate": 8000, "note": "text", "time": RAMP, "acc": RAMP}})
+    dataset = read_data("r.mat", window=4)
+    assert (dataset.rows.tolist(), dataset.picked) == (WINDOWS, ("rig.acc",))
+    savemat("r.mat", {"rig": {"axes": {"xy": np.c_[RAMP, -RAMP]}}, "rpm": 2 * RAMP})
+    assert read_data("r.mat", window=4, channel="xy:1").rows.tolist() == WINDOWS
+    assert read_data("r.mat", window=4, channel=1).picked == ("rpm",)
+    assert read_data_for(model_of(4, window=4, cut=True), "r.mat").picked == ("rpm",)
+
+
 def test_matlab_4_is_read():
     savemat("r.mat", {"acc": RAMP}, format="4")
     assert read_data("r.mat", window=4).rows.tolist() == WINDOWS
@@ -249,7 +259,7 @@ def test_matlab_4_is_read():
 def test_wav_samples_are_shares_of_full_scale(samples):
     wavfile.write("r.wav", 8000, np.column_stack([samples[::-1], samples]))
     dataset = read_data("r.wav", window=2, channel=2)
-    assert (dataset.rows.tolist(), dataset.rate) == ([[0.5, -0.25]], 8000)
+    assert (dataset.rows.tolist(), dataset.recipe.rate) == ([[0.5, -0.25]], 8000)
     with pytest.raises(QRBMError, match="needs a channel"):
         read_data("r.wav", window=2)
 

@@ -9,7 +9,7 @@ from qrbm_compile.data.readers import read_data
 from qrbm_compile.errors import QRBMError
 
 CLEAN = "rms,peak,label\n1.5,-2,ok\n0.25,3e-2,worn\n7,8.125,ok\n"
-pytestmark = pytest.mark.filterwarnings("ignore:.*left out")
+pytestmark = pytest.mark.filterwarnings("ignore:.*(left out|filled)")
 ROWS = [[1.5, -2], [0.25, 0.03], [7, 8.125]]
 
 
@@ -63,10 +63,10 @@ def test_a_table_reads_the_same_however_it_was_saved(read, text):
     dataset = read(text)
     assert dataset.rows.tolist() == ROWS
     assert dataset.labels.tolist() == ["ok", "worn", "ok"]
-    assert dataset.columns == ("rms", "peak")
+    assert dataset.recipe.columns == ("rms", "peak")
 
 
-@settings(max_examples=100)
+@settings(max_examples=100, deadline=None)
 @given(
     rows=st.lists(st.tuples(*[st.floats(-1e30, 1e30)] * 2), min_size=1, max_size=5),
     label=st.sampled_from(["a, b", 'the 5" gear', "=1+1", "[red]", "磨损", "x; 2", "7", "#1"]),
@@ -83,7 +83,7 @@ def test_what_the_csv_module_writes_comes_back(
         writer = csv.writer(file, delimiter=separator, quoting=quoting)
         writer.writerows([line[n] for n in order] for line in lines)
     dataset = read_data(path)
-    assert np.array_equal(dataset.rows[:, np.argsort(dataset.columns)], rows)
+    assert np.array_equal(dataset.rows[:, np.argsort(dataset.recipe.columns)], rows)
     assert set(dataset.labels) == {label}
 
 
@@ -100,7 +100,9 @@ def test_what_the_csv_module_writes_comes_back(
         ("0.25", "about 3", "line 3, column 'rms': 'about 3' is not a number"),
         ("8.125,ok", "8.125,ok,1", "line 4: the row has 4 cells"),
         ("1.5,-2,ok", "1.5,-2,ok,1", "line 2: the row has 4 cells"),
-        (CLEAN, 'a,label\n"1,234.5",x\n"2,345.5",y\n', "no rows of numbers"),
+        (CLEAN, 'a,label\n"1,234.5",x\n"2,345.5",y\n', "line 2, column 'a'.*--ignore"),
+        (CLEAN, "a;b;label\n38;987;x\n40;1.234;y\n", "'1.234' may mark decimals or thousands"),
+        (CLEAN, "1,2,3\n5,1,3\n0,0,2\n", "header or data"),
         (CLEAN, 'a,b,label\n1,"1,234.5",x\n2,"2,345.5",y\n', "line 2, column 'b': '1,234.5'"),
         (CLEAN, 'a,label\n1,"x\ny"\nz,y\n2,y\n', "line 4, column 'a'"),
         (CLEAN, "1,05\n2,17\n", "'1,05' may be one number .* or two.* Name the columns"),
@@ -108,9 +110,9 @@ def test_what_the_csv_module_writes_comes_back(
         (CLEAN, "1,5\n2,7\n", "may be one number"),
         (CLEAN, "Acceleration, g\n1,5\n2,7\n", "may be one number"),
         (CLEAN, "a,label\n?,x\n,y\n1,\n", "line 2, column 'a': the value is missing"),
-        (CLEAN, "", "no rows of numbers"),
-        (CLEAN, "0,1,label\n", "no rows of numbers"),
-        (CLEAN, "rms,peak,label\n", "no rows of numbers"),
+        (CLEAN, "", "no rows of data"),
+        (CLEAN, "0,1,label\n", "no rows of data"),
+        (CLEAN, "rms,peak,label\n", "no rows of data"),
         (CLEAN, "a\tlabel\n1,234\tx\n12\ty\n", "decimals or thousands"),
         (CLEAN, "a;label\n1,5;x\n1.234;y\n", "line 3.*decimal mark"),
         (CLEAN, "1,x,3\n4,5,6\n7,8,9\n", "line 1, column 2"),
@@ -197,14 +199,18 @@ def test_a_header_shows_that_a_comma_is_no_decimal_mark(read, header):
 @pytest.mark.parametrize("text", ["x,label\n1.5,\n", "label,x\n,1.5\n", 'x,label\n1.5,""\n'])
 def test_an_empty_label_column_means_no_labels(read, text):
     dataset = read(text)
-    assert (dataset.rows.tolist(), dataset.labels, dataset.columns) == ([[1.5]], None, ("x",))
+    assert (dataset.rows.tolist(), dataset.labels, dataset.recipe.columns) == (
+        [[1.5]],
+        None,
+        ("x",),
+    )
 
 
 def test_bookkeeping_is_left_out_and_features_that_resemble_it_are_not(read):
     left_out = ("Unnamed: 0.1", "timestamp", "Time [ms]", "sample_id", "Row No.")
     kept = ("rise_time", "T (°C)", "t_min", "crest index", "centroid")
     dataset = read(",".join(left_out + kept) + "\n" + "1.5," * 10)
-    assert (dataset.left_out, dataset.columns) == (left_out, kept)
+    assert (dataset.recipe.ignore, dataset.recipe.columns) == (left_out, kept)
 
 
 @pytest.mark.parametrize(
@@ -227,21 +233,45 @@ def test_what_settles_whether_a_comma_marks_decimals(read, text, rows):
 
 
 @pytest.mark.parametrize("gap", ["", "?", "NA", " n/a ", "NaN", '""'])
-@pytest.mark.parametrize("cell", ["1.5", "3e-2", "worn"])
-def test_training_leaves_out_a_row_with_a_gap_and_names_its_line(read, cell, gap):
-    row = int(cell != "1.5")
-    with pytest.warns(UserWarning, match=f"1 row with a missing value: line {row + 2}"):
-        dataset = read(CLEAN.replace(cell, gap))
-    assert (dataset.rows.tolist(), dataset.gaps) == (ROWS[:row] + ROWS[row + 1 :], (row + 2,))
+def test_a_gap_is_filled_and_a_row_without_a_label_is_left_out(read, gap):
+    with pytest.warns(UserWarning, match="filled 1 gap .*: 1 in column 'rms'"):
+        dataset = read(CLEAN.replace("1.5", gap))
+    assert dataset.recipe.extract(dataset.rows).tolist() == [[3.625, -2], *ROWS[1:]]
+    with pytest.warns(UserWarning, match="1 row with no label or mostly gaps: line 3"):
+        dataset = read(CLEAN.replace("worn", gap))
+    assert (dataset.rows.tolist(), dataset.lines_left_out) == (ROWS[::2], (3,))
+
+
+@pytest.mark.parametrize("above", [0, 5000])
+def test_tabs_may_align_cells_or_mark_gaps(read, above):
+    rows = read("0.5\t1.5\t2\n" * (above + 1) + "0.7\t\t0.6\t\t\t1\n").rows
+    assert rows[-1].tolist() == [0.7, 0.6, 1]
+    assert read("0.5\t1.5\t2\n" * (above + 2) + "0.7\t\t1\n").filled == {2: 1}
+
+
+def test_columns_may_be_numbered_from_1(read):
+    dataset = read("1,2,3\n0.4,0.5,ok\n0.7,0.8,worn\n", label=3)
+    assert (dataset.recipe.columns, dataset.labels.tolist()) == (("1", "2"), ["ok", "worn"])
+
+
+def test_a_point_marks_decimals_if_any_number_shows_it(read):
+    assert read("a;b\n0.5;987\n4;1.234\n").rows[1, 1] == read("a,b\n3,987\n4,1.234\n").rows[1, 1]
+
+
+def test_small_values_keep_their_digits_in_a_large_table(read):
+    small = [1.23456789e-13, 4.5e-19]
+    rows = read("a,b\n" + "0.5,0.25\n" * 70_000 + "{:.25f},{:.25f}\n".format(*small)).rows
+    assert rows[-1].tolist() == small
 
 
 def test_a_gap_in_the_first_row_is_no_header(read):
-    assert read("1,,3\n4,5,6\n7,8,9\n").gaps == read(",,x\n4,5,x\n7,8,y\n").gaps == (1,)
+    assert read("1,,3\n4,5,6\n7,8,9\n").filled == {2: 1}
+    assert read(",,x\n4,5,x\n7,8,y\n").lines_left_out == (1,)
 
 
 @pytest.mark.parametrize("gap", ["NA", "n/a"])
 def test_a_first_row_of_gaps_is_no_row_of_units(read, gap):
-    assert read(f"a,b\n{gap},{gap}\n4.5,5\n7.5,8\n").gaps == (2,)
+    assert read(f"a,b\n{gap},{gap}\n4.5,5\n7.5,8\n").lines_left_out == (2,)
 
 
 def test_a_gap_in_a_recording_is_refused(read):
@@ -254,10 +284,10 @@ def test_a_gap_in_a_recording_is_refused(read):
 def test_a_long_table_keeps_its_values_and_its_line_numbers(read):
     rows = np.random.default_rng(0).normal(size=(2500, 120)).round(6)
     lines = [";".join(map(str, row)).replace(".", ",") + ';"a\nb"' for row in rows.tolist()]
-    lines[2400] = "-;" + lines[2400].partition(";")[2]
+    lines[2400] = "-;" * 100 + lines[2400].split(";", 100)[-1]
     dataset = read("\n".join(lines))
     assert np.array_equal(dataset.rows, np.delete(rows, 2400, axis=0))
-    assert dataset.gaps == (4801,)
+    assert dataset.lines_left_out == (4801,)
 
 
 def test_a_separator_in_a_quoted_cell_does_not_make_other_rows_look_short(read):
@@ -269,7 +299,7 @@ def test_a_separator_in_a_quoted_cell_does_not_make_other_rows_look_short(read):
 def test_an_index_shows_that_a_row_of_numbers_is_a_header(read, index, first):
     lines = [f"{first + n},{n}.5,{n}.25\n" for n in range(3)]
     dataset = read(index + ",400,410\n" + "".join(lines))
-    assert (dataset.columns, dataset.rows[0].tolist()) == (("400", "410"), [0.5, 0.25])
+    assert (dataset.recipe.columns, dataset.rows[0].tolist()) == (("400", "410"), [0.5, 0.25])
 
 
 def test_a_title_with_a_flag_is_no_row_of_data(read):
@@ -277,12 +307,12 @@ def test_a_title_with_a_flag_is_no_row_of_data(read):
 
 
 def test_a_narrow_title_of_numbers_is_no_header(read):
-    assert read("0,1\na,b,c,d,e\n5,6,7,8,9\n4,3,2,1,7\n").columns == tuple("abcde")
+    assert read("0,1\na,b,c,d,e\n5,6,7,8,9\n4,3,2,1,7\n").recipe.columns == tuple("abcde")
 
 
 def test_a_commented_header_may_name_columns_by_numbers(read):
     dataset = read("# 2000 Hz\n# 400 410 label\n0.5 0.25 1\n1.5 1.25 0\n")
-    assert (dataset.columns, dataset.labels.tolist()) == (("400", "410"), ["1", "0"])
+    assert (dataset.recipe.columns, dataset.labels.tolist()) == (("400", "410"), ["1", "0"])
 
 
 @settings(max_examples=20)

@@ -2,6 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.datasets import load_iris
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from qrbm_compile.data.dataset import Dataset
 from qrbm_compile.data.readers import read_data, read_data_for
@@ -112,7 +116,7 @@ def test_without_labels_the_candidates_are_listed(tmp_path):
         with pytest.raises(QRBMError, match=r"--label.* such as 'grade', 'site', 'failed'\."):
             train(tmp_path / "t.csv")
         model = train(tmp_path / "t.csv", label="failed", ignore="site", max_iter=2).model
-    assert (model.recipe.label, model.recipe.ignore) == ("failed", ("id", "grade", "site"))
+    assert (model.recipe.label, model.recipe.ignore) == ("failed", ("id", "site"))
 
 
 def test_class_weights_go_by_the_labels_own_names():
@@ -120,6 +124,24 @@ def test_class_weights_go_by_the_labels_own_names():
     for heavy in "ab":
         model = train(dataset, holdout=0, class_weight={heavy: 20}).model
         assert model.predict([[0], [1]]).tolist() == [heavy] * 2
+
+
+def test_codes_are_neither_offered_nor_taken_as_classes(tmp_path):
+    (tmp_path / "t.csv").write_text("".join(f"0.{n},0.{n}:{n % 2}\n" for n in range(12)))
+    with pytest.warns(UserWarning, match="left out"), pytest.raises(QRBMError) as refusal:
+        train(tmp_path / "t.csv")
+    assert "--label" not in str(refusal.value)
+    with pytest.raises(QRBMError, match="12 different labels in 12 rows"):
+        train(tmp_path / "t.csv", label=2)
+
+
+def test_the_baseline_is_logistic_regression_on_the_same_split():
+    X, y = load_iris(return_X_y=True)
+    held, _ = hold_out(y, None, 0.5, seed=3)
+    oracle = make_pipeline(StandardScaler(), LogisticRegression(class_weight="balanced"))
+    expected = oracle.fit(X[~held], y[~held]).score(X[held], y[held])
+    held_out = train(Dataset(X, y), holdout=0.5, seed=3, max_iter=1).held_out
+    assert held_out.baseline_accuracy == expected < 1
 
 
 def test_a_class_of_one_row_is_questioned():

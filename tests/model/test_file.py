@@ -58,6 +58,14 @@ def test_format_2_opens():
     assert (model.input_low.tolist(), model.input_high.tolist()) == ([-1, 0], [4, 3])
 
 
+def test_format_3_opens():
+    model = load(FORMAT_1.with_name("model_format_3.npz"))
+    assert model.network == Network([RotationLayer(np.eye(3, 2), [0.125, -0.75])], joint=False)
+    assert (model.recipe.categories, model.constant_rows) == ({"oil": ("dark", "clear")}, True)
+    inputs = model.inputs([[1, "clear"], [None, "dark"], [3, None]])
+    assert inputs.tolist() == [[0.25, 0, 1], [0.625, 1, 0], [0.75, 1, 0]]
+
+
 def test_a_sparse_layer_makes_a_small_file(tmp_path):
     rng = np.random.default_rng(0)
     network = Network([ProductLayer(rng.random((512, 512)), mask=np.eye(512, dtype=bool))])
@@ -107,7 +115,7 @@ def test_what_could_not_be_loaded_is_not_saved(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"header": {"version": 3, "layers": 7}}, "version 3.*upgrade"),
+        ({"header": {"version": 4, "layers": 7}}, "version 4.*upgrade"),
         ({"header": {"layers": ["rotation", "laser"]}}, "unknown kind 'laser'"),
         ({"header": {"layers": []}}, "one or more"),
         ({"header": {"classes": ["a"]}}, "1 classes for 2 outputs"),

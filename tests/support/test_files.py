@@ -28,6 +28,18 @@ def test_a_file_never_replaces_a_folder(tmp_path):
     assert (tmp_path / "notes").read_text() == "kept"
 
 
+def test_a_write_past_the_size_limit_names_the_users_path(tmp_path):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(OSError, match="too large") as failure, atomic(tmp_path / "m") as draft:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (10, limits[1]))
+        try:
+            draft.write_text("more than ten bytes")
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (failure.value.filename, list(tmp_path.iterdir())) == (str(tmp_path / "m"), [])
+
+
 def test_a_missing_folder_is_named(tmp_path):
     with pytest.raises(QRBMError, match="does not exist"), atomic(tmp_path / "no" / "model"):
         pass
