@@ -122,6 +122,9 @@ def _separator(lines: list[str], request: Request) -> str:
     best = next(separator for separator in counts if 2 * counts[separator] >= max(counts.values()))
     if splitting and (not best or 4 * counts[best] < len(sample)):
         best = splitting[0]  # A table of text has no values to set apart.
+    elif "," in splitting and best not in lines[0]:
+        widths = {len(_split(line, ",")) for line in lines}
+        best = "," if len(widths) == 1 else best  # Commas fit the header too, and the other not.
     return "" if best == "," and _has_decimal_commas(lines, request) else best
 
 

@@ -56,7 +56,7 @@ def test_features_are_those_of_scikit_learn(tmp_path_factory, seed, separator, h
 
 
 @pytest.mark.parametrize("header", [True, False])
-@pytest.mark.parametrize("title", ["", "Cars, 1997\n"])
+@pytest.mark.parametrize("title", ["", "Cars of 1997\n"])
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_table_of_text_keeps_every_row(save, header, title, order):
     rows = [*product(["low", "less than 5 k"], ["2", "4", "5more"], ["2", "more"], "ab")][::order]

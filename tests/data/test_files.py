@@ -66,7 +66,7 @@ def test_parquet_keeps_its_types(tmp_path):
     pytest.importorskip("pyarrow")
     TABLE.set_axis([7, 3]).to_parquet(tmp_path / "t.parquet")
     assert_is_the_table(read_data(tmp_path / "t.parquet"))
-    more = {"n": pd.array([1, None], "Int64"), "on": [True, False], "k": pd.Categorical([4, 8])}
+    more = {"n": pd.array([1, None], "Int64"), "on": [True, False], "k": pd.Categorical([*"48"])}
     TABLE.assign(**more, made=pd.Timestamp(0)).to_parquet(tmp_path / "t.parquet")
     with pytest.warns(UserWarning, match="left out 'made'|filled 1 gap"):
         dataset = read_data(tmp_path / "t.parquet")

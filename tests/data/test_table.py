@@ -249,6 +249,10 @@ def test_tabs_may_align_cells_or_mark_gaps(read, above):
     assert read("0.5\t1.5\t2\n" * (above + 2) + "0.7\t\t1\n").filled == {2: 1}
 
 
+def test_the_header_shows_that_a_semicolon_is_part_of_a_cell(read):
+    assert read("a,b,label\n0.5,1.5,x; 2\n").labels.tolist() == ["x; 2"]
+
+
 def test_columns_may_be_numbered_from_1(read):
     dataset = read("1,2,3\n0.4,0.5,ok\n0.7,0.8,worn\n", label=3)
     assert (dataset.recipe.columns, dataset.labels.tolist()) == (("1", "2"), ["ok", "worn"])
