@@ -7,9 +7,10 @@ precision of their arguments, take the weights as `wiring` packs them, and check
 Both closed forms are products of factors of modulus at most 1. So no partial product is smaller
 than the result, and a derivative is the result times one factor's logarithmic derivative.
 
-The inner loops run over hidden units and compile to vector instructions. Threads are Python's own,
-on kernels that release the GIL: Numba's threading layers do not survive both forks and concurrent
-calls. Each number is summed by one thread, so results do not depend on how many there are.
+The inner loops run over rows, so they compile to vector instructions whatever the mask. They take
+their arrays transposed, with one column for each row of data. Threads are Python's own, on kernels
+that release the GIL: Numba's threading layers do not survive both forks and concurrent calls. Each
+number is summed by one thread, so results do not depend on how many there are.
 """
 
 from collections.abc import Callable
@@ -24,50 +25,55 @@ from qrbm_compile.ir.wiring import Array, Wiring
 Kernel = Callable[..., None]
 Backward = Callable[[Array], tuple[Array, Array, Array]]
 
-_CACHED_OUTPUTS = 2**16  # Rows are taken in blocks whose outputs stay in the processor's cache.
+_BLOCK = 256  # Rows are taken in blocks, so that their outputs stay in the processor's cache.
 _TERMS_PER_THREAD = 2**22  # With fewer, starting a thread costs more than it saves.
 _OPTIONS: Any = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
 
 
 def rotation(x: Array, weights: Array, bias: Array, wiring: Wiring) -> tuple[Array, Backward]:
     """P_j = (1 + Im F_j) / 2, where F_j = e^(i·bias_j) · Π_i (1 − x_i + x_i · e^(i·weights_ij))."""
-    x = np.require(x, requirements=["C", "W"])  # One memory layout, so one compilation.
-    factors = *_links(weights, wiring), x, 1 - x
-    real, imag = (np.tile(part(bias), (len(x), 1)) for part in (np.cos, np.sin))
+    on = _transposed(x)
+    factors = *_links(weights, wiring), on
+    real, imag = (np.repeat(part(bias)[:, None], len(x), axis=1) for part in (np.cos, np.sin))
     terms = len(x) * weights.size
     _share(_rotation_forward, len(x), terms, *factors, real, imag)
 
     def backward(d_output: Array) -> tuple[Array, Array, Array]:
-        d_real, d_imag = real * d_output / 2, imag * d_output / 2
-        d_x, d_weights = np.empty_like(x), np.zeros(weights.size, weights.dtype)
-        _share(_rotation_backward, x.shape[1], terms, *factors, d_real, d_imag, d_x, d_weights)
-        return d_x, d_weights.reshape(weights.shape), d_real.sum(axis=0)
+        d_real, d_imag = (_transposed(part.T * d_output / 2) for part in (real, imag))
+        d_on, d_weights = np.zeros_like(on), np.zeros(weights.size, weights.dtype)
+        _share(_rotation_backward, len(on), terms, *factors, d_real, d_imag, d_on, d_weights)
+        return d_on.T, d_weights.reshape(weights.shape), d_real.sum(axis=1)
 
-    return ((1 + imag) / 2).clip(0, 1), backward
+    return ((1 + imag.T) / 2).clip(0, 1), backward
 
 
 def product(x: Array, angles: Array, scale: Array, wiring: Wiring) -> tuple[Array, Backward]:
     """P_j = Π_i sin²(turn_i + angles_ij), where turn_i = scale_i · arcsin √x_i."""
-    arcs = np.arcsin(np.sqrt(x, order="C"))
-    turns = scale * arcs
+    arcs = np.arcsin(np.sqrt(x))
+    turns = _transposed(scale * arcs)
     factors = *_links(angles, wiring), np.cos(turns), np.sin(turns)
-    amplitudes = np.ones((len(x), wiring.shape[1]), x.dtype)
+    amplitudes = np.ones((wiring.shape[1], len(x)), x.dtype)
     terms = len(x) * angles.size
     _share(_product_forward, len(x), terms, *factors, amplitudes)
-    output = np.minimum(amplitudes**2, 1)
+    output = np.minimum(amplitudes.T**2, 1)
 
     def backward(d_output: Array) -> tuple[Array, Array, Array]:
-        d_turns, d_angles = np.empty_like(turns), np.zeros(angles.size, angles.dtype)
-        d_logs = 2 * output * d_output
-        _share(_product_backward, x.shape[1], terms, *factors, d_logs, d_turns, d_angles)
-        d_x = d_turns * scale / (2 * np.sqrt(np.maximum(x * (1 - x), 1e-12)))
-        return d_x, d_angles.reshape(angles.shape), (d_turns * arcs).sum(axis=0)
+        d_turns, d_angles = np.zeros_like(turns), np.zeros(angles.size, angles.dtype)
+        d_logs = _transposed(2 * output * d_output)
+        _share(_product_backward, len(turns), terms, *factors, d_logs, d_turns, d_angles)
+        d_x = d_turns.T * scale / (2 * np.sqrt(np.maximum(x * (1 - x), 1e-12)))
+        return d_x, d_angles.reshape(angles.shape), (d_turns.T * arcs).sum(axis=0)
 
     return output, backward
 
 
+def _transposed(array: Array) -> Array:
+    """Numba compiles once for each memory layout, so the loops always get the same one."""
+    return np.require(array.T, requirements=["C", "W"])
+
+
 def _links(weights: Array, wiring: Wiring) -> tuple[Array, Array | None, Array, Array]:
-    """The weights as the loops take them. Numba compiles a vectorised loop for `hidden` None."""
+    """The weights as the loops take them. A dense layer needs no list of their hidden units."""
     hidden = None if wiring.mask is None else wiring.hidden
     return wiring.starts, hidden, np.cos(weights).ravel(), np.sin(weights).ravel()
 
@@ -109,22 +115,20 @@ def _rotation_forward(
     cosines: Array,
     sines: Array,
     on: Array,
-    off: Array,
     real: Array,
     imag: Array,
 ) -> None:
-    """Multiply rows start..stop of real + i·imag by every factor off + on · (cos + i·sin)."""
-    block = 1 + _CACHED_OUTPUTS // real.shape[1]
-    for first in range(start, stop, block):
-        for i in range(on.shape[1]):
-            cos, sin = cosines[starts[i] : starts[i + 1]], sines[starts[i] : starts[i + 1]]
-            for row in range(first, min(first + block, stop)):
-                p, q = on[row, i], off[row, i]
-                for k in range(len(cos)):
-                    j = k if hidden is None else hidden[starts[i] + k]
-                    a, b = q + p * cos[k], p * sin[k]
-                    re, im = real[row, j], imag[row, j]
-                    real[row, j], imag[row, j] = re * a - im * b, re * b + im * a
+    """Multiply rows start..stop of real + i·imag by every factor 1 − on + on · (cos + i·sin)."""
+    for first in range(start, stop, _BLOCK):
+        rows = range(np.uint64(first), np.uint64(min(first + _BLOCK, stop)))
+        for i in range(len(on)):
+            for k in range(starts[i], starts[i + 1]):
+                j = k - starts[i] if hidden is None else hidden[k]
+                cos, sin = cosines[k], sines[k]
+                for row in rows:
+                    p, re, im = on[i, row], real[j, row], imag[j, row]
+                    a, b = np.float32(1) - p + p * cos, p * sin
+                    real[j, row], imag[j, row] = re * a - im * b, re * b + im * a
 
 
 @_kernel
@@ -136,30 +140,26 @@ def _rotation_backward(
     cosines: Array,
     sines: Array,
     on: Array,
-    off: Array,
     real: Array,
     imag: Array,
-    d_x: Array,
+    d_on: Array,
     d_weights: Array,
 ) -> None:
     """The gradients of Im(real + i·imag) for visibles start..stop."""
-    rows, m = real.shape
-    block = 1 + _CACHED_OUTPUTS // m
-    for first in range(0, rows, block):
+    for first in range(0, on.shape[1], _BLOCK):
+        rows = range(np.uint64(first), np.uint64(min(first + _BLOCK, on.shape[1])))
         for i in range(start, stop):
-            own = slice(starts[i], starts[i + 1])
-            cos, sin, d_own = cosines[own], sines[own], d_weights[own]
-            for row in range(first, min(first + block, rows)):
-                p, q, total = on[row, i], off[row, i], np.float32(0)
-                for k in range(len(cos)):
-                    j = k if hidden is None else hidden[starts[i] + k]
-                    a, b = q + p * cos[k], p * sin[k]
+            for k in range(starts[i], starts[i + 1]):
+                j = k - starts[i] if hidden is None else hidden[k]
+                cos, sin, total = cosines[k], sines[k], np.float32(0)
+                for row in rows:
+                    p, re, im = on[i, row], real[j, row], imag[j, row]
+                    a, b = np.float32(1) - p + p * cos, p * sin
                     inverse = np.float32(1) / max(a * a + b * b, np.float32(1e-36))
-                    others_re = (real[row, j] * a + imag[row, j] * b) * inverse
-                    others_im = (imag[row, j] * a - real[row, j] * b) * inverse
-                    d_own[k] += p * (others_re * cos[k] - others_im * sin[k])
-                    total += others_re * sin[k] + others_im * cos[k] - others_im
-                d_x[row, i] = total
+                    others_re, others_im = (re * a + im * b) * inverse, (im * a - re * b) * inverse
+                    total += p * (others_re * cos - others_im * sin)
+                    d_on[i, row] += others_re * sin + others_im * cos - others_im
+                d_weights[k] += total
 
 
 @_kernel
@@ -175,15 +175,14 @@ def _product_forward(
     out: Array,
 ) -> None:
     """Multiply rows start..stop of `out` by every factor sin(turn + angle)."""
-    block = 1 + _CACHED_OUTPUTS // out.shape[1]
-    for first in range(start, stop, block):
-        for i in range(cos_turn.shape[1]):
-            cos, sin = cosines[starts[i] : starts[i + 1]], sines[starts[i] : starts[i + 1]]
-            for row in range(first, min(first + block, stop)):
-                c, s = cos_turn[row, i], sin_turn[row, i]
-                for k in range(len(cos)):
-                    j = k if hidden is None else hidden[starts[i] + k]
-                    out[row, j] *= s * cos[k] + c * sin[k]
+    for first in range(start, stop, _BLOCK):
+        rows = range(np.uint64(first), np.uint64(min(first + _BLOCK, stop)))
+        for i in range(len(cos_turn)):
+            for k in range(starts[i], starts[i + 1]):
+                j = k - starts[i] if hidden is None else hidden[k]
+                cos, sin = cosines[k], sines[k]
+                for row in rows:
+                    out[j, row] *= sin_turn[i, row] * cos + cos_turn[i, row] * sin
 
 
 @_kernel
@@ -201,19 +200,16 @@ def _product_backward(
     d_angles: Array,
 ) -> None:
     """Sum d_logs · cot(turn + angle) over units and over rows, for visibles start..stop."""
-    rows, m = d_logs.shape
-    block = 1 + _CACHED_OUTPUTS // m
-    for first in range(0, rows, block):
+    for first in range(0, d_logs.shape[1], _BLOCK):
+        rows = range(np.uint64(first), np.uint64(min(first + _BLOCK, d_logs.shape[1])))
         for i in range(start, stop):
-            own = slice(starts[i], starts[i + 1])
-            cos, sin, d_own = cosines[own], sines[own], d_angles[own]
-            for row in range(first, min(first + block, rows)):
-                c, s, total = cos_turn[row, i], sin_turn[row, i], np.float32(0)
-                for k in range(len(cos)):
-                    j = k if hidden is None else hidden[starts[i] + k]
-                    sine = s * cos[k] + c * sin[k]
-                    cosine = c * cos[k] - s * sin[k]
-                    term = d_logs[row, j] * cosine / (sine if sine else np.float32(1))
-                    d_own[k] += term
+            for k in range(starts[i], starts[i + 1]):
+                j = k - starts[i] if hidden is None else hidden[k]
+                cos, sin, total = cosines[k], sines[k], np.float32(0)
+                for row in rows:
+                    c, s = cos_turn[i, row], sin_turn[i, row]
+                    sine, cosine = s * cos + c * sin, c * cos - s * sin
+                    term = d_logs[j, row] * cosine / (sine if sine else np.float32(1))
                     total += term
-                d_turns[row, i] = total
+                    d_turns[i, row] += term
+                d_angles[k] += total
