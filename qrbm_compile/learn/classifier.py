@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Sequence
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from math import ceil
@@ -19,24 +20,30 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.ir import Network, scale_inputs
+from qrbm_compile.ir import scale_inputs
 from qrbm_compile.ir.arrays import (
     MAX_UNITS,
     Floats,
     check_count,
     check_number,
     check_shape,
-    clipping_problem,
     generator,
 )
-from qrbm_compile.learn.descent import Loss, descend
-from qrbm_compile.learn.initialisation import initial_layers
-from qrbm_compile.learn.losses import DEFAULT_SHARPNESS, cross_entropy, softmax, squared_error
-from qrbm_compile.learn.neurons import NEURONS, Units
-from qrbm_compile.learn.optimizers import Update, adam, gradient_descent
+from qrbm_compile.learn.descent import Loss
+from qrbm_compile.learn.losses import (
+    DEFAULT_SHARPNESS,
+    DEFAULT_SHOTS,
+    cross_entropy,
+    few_shot_loss,
+    softmax,
+    squared_error,
+)
+from qrbm_compile.learn.neurons import NEURONS
 from qrbm_compile.learn.parameters import as_user_mistake, check_choice, unless_auto
-from qrbm_compile.learn.rows import Rows, dense, distinct_rows, input_range, loss_weights
-from qrbm_compile.learn.selection import sparse_layers
+from qrbm_compile.learn.rows import Rows, dense, distinct_rows, loss_weights
+from qrbm_compile.learn.training import Settings, Trainer
+from qrbm_compile.model import Model, unusable_note
+from qrbm_compile.model.ranges import training_range
 
 Auto = Literal["auto"]
 
@@ -44,6 +51,12 @@ CHIP_FAN_IN = 100  # A network whose units have no more inputs than this is chip
 MAX_DEPTH = 32
 MAX_EPOCHS = 10**6
 _NOISELESS = "exact", "simulator"
+_TUNING_SHOTS = 1000  # In place of shots="auto".
+_RATE, _EPOCHS, _FEW_ROWS_EPOCHS = 0.03, 500, 200
+
+
+def _of_model(name: str) -> Any:
+    return property(lambda classifier: getattr(classifier.model_, name))
 
 
 class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -54,31 +67,40 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         neuron: "rotation", or "product" for the paper's.
         fan_in: The most inputs that a unit may read. Training chooses which, and leaves the hidden
             units that it does not need without any. A unit's error on a chip grows with its fan-in.
+        training_shots: The shots for each unit that training prepares the network for. Fewer give
+            wider gaps between outputs, and so cheaper runs, at some cost in exact accuracy.
         class_weight: "balanced" makes rare classes count as much as common ones in the loss. A
             dict gives each class's weight.
         loss: "cross_entropy" of softmax(sharpness · outputs), or the paper's "squared_error".
-        sharpness: Lower values ask for wider gaps between outputs, which survive more noise.
+        sharpness: The scale of the cross-entropy, and of `predict_proba`.
         solver: "adam", or "gd" for the paper's plain gradient descent.
-        learning_rate: "auto" is 0.02, or 0.2 for "gd" on a chip-sized network.
-        max_iter: The most epochs. "auto" is 300 / √(batches per epoch).
+        learning_rate: "auto" is 0.03. For "gd" it is 0.2 if the network is chip-sized, else 0.02.
+        max_iter: The most epochs. "auto" is 500 / √(batches per epoch), or 200 if there are over
+            twice as many features as rows.
         batch_size: The most rows in one update.
         tol: The tolerated error: training stops at an epoch whose mean loss is no larger.
             "auto" is 0 when training for hardware, where wider gaps keep helping, and else 0.05.
-        for_hardware: Whether hidden layers are read with a device's noise during training.
-            "auto" is True for a chip-sized network, whose units have at most 100 inputs.
+        for_hardware: Whether to train for `training_shots`, and to learn the input scaling. "auto"
+            is True for a chip-sized network (no unit has over 100 inputs) with the default loss.
         backend: Where predictions are computed: "exact", or through circuits compiled for `target`
             (on at most `max_qubits`) and run `shots` times on "simulator", "qvm" or a cirq.Sampler.
+        shots, budget: As for `run`. Each prediction is one run, with a budget of its own.
         mitigation: As for `run`. The default is that of `tune` once it has run, and else `run`'s.
         random_state: Seeds training and the simulators.
         verbose: Whether to print each epoch's loss.
 
     Attributes:
-        network_: The trained `Network`. Its output k stands for `classes_[k]`.
-        input_low_, input_high_: The feature values that become inputs of 0 and of 1.
-        feature_range_: The same two as `fit` found them, which `tune` leaves alone.
+        model_: The fitted `Model`. Its output k stands for `classes_[k]`.
+        network_, input_low_, input_high_, feature_range_, mitigation_: Those of `model_`.
         loss_curve_: The mean loss of each of the `n_iter_` epochs.
-        tuning_curve_, mitigation_: After `tune`, each step's measured loss and their mitigation.
+        tuning_curve_: The measured loss of each step of `tune`.
     """
+
+    network_ = _of_model("network")
+    input_low_ = _of_model("input_low")
+    input_high_ = _of_model("input_high")
+    feature_range_ = _of_model("feature_range")
+    mitigation_ = _of_model("mitigation")
 
     def __init__(
         self,
@@ -86,6 +108,7 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         neuron: str = "rotation",
         *,
         fan_in: int | None = None,
+        training_shots: int = DEFAULT_SHOTS,
         class_weight: Literal["balanced"] | dict[Any, float] | None = None,
         loss: str = "cross_entropy",
         sharpness: float = DEFAULT_SHARPNESS,
@@ -98,7 +121,8 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         backend: Any = "exact",
         target: Any = "willow_pink",
         max_qubits: int | None = None,
-        shots: int = 1000,
+        shots: int | Auto = 1000,
+        budget: float | None = None,
         mitigation: Any = None,
         random_state: int | np.random.RandomState | None = 0,
         verbose: bool = False,
@@ -106,6 +130,7 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.hidden_layer_sizes = hidden_layer_sizes
         self.neuron = neuron
         self.fan_in = fan_in
+        self.training_shots = training_shots
         self.class_weight = class_weight
         self.loss = loss
         self.sharpness = sharpness
@@ -119,6 +144,7 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.target = target
         self.max_qubits = max_qubits
         self.shots = shots
+        self.budget = budget
         self.mitigation = mitigation
         self.random_state = random_state
         self.verbose = verbose
@@ -132,7 +158,7 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         progress: Callable[[int, int], None] | None = None,
     ) -> Self:
         """Train on any real features. `progress(done, total)` is called after each epoch."""
-        self.__dict__.pop("network_", None)  # A fit that fails leaves the classifier unfitted.
+        self.__dict__.pop("model_", None)  # A fit that fails leaves the classifier unfitted.
         features, y = self._labelled(X, y, reset=True)
         kept, counts = distinct_rows(features, y, sample_weight)
         classes, labels = np.unique(y[kept], return_inverse=True)
@@ -142,52 +168,33 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             weights = loss_weights(y[kept], counts, self.class_weight)
         sizes = self._sizes(features.shape[1], len(classes))
         kind = NEURONS[check_choice(self.neuron, "neuron", NEURONS)]
-        loss = self._loss()
-        check_choice(self.for_hardware, "for_hardware", ("auto", True, False))
-        widest = fan_in = max(sizes[:-1])
+        fan_in = max(sizes[:-1])
         if self.fan_in is not None:
-            fan_in = min(widest, check_count(self.fan_in, "fan_in", most=MAX_UNITS))
-        chip_sized = fan_in <= CHIP_FAN_IN
-        for_hardware = unless_auto(self.for_hardware, chip_sized)
-        tol = check_number(unless_auto(self.tol, 0 if for_hardware else 0.05), "tol", least=0)
-        batches = ceil(len(labels) / check_count(self.batch_size, "batch_size", most=2**31))
-        epochs = unless_auto(self.max_iter, ceil(300 / batches**0.5))
-        epochs = check_count(epochs, "max_iter", most=MAX_EPOCHS)
+            fan_in = min(fan_in, check_count(self.fan_in, "fan_in", most=MAX_UNITS))
+        features = features[kept]
+        low, high = training_range(features)
+        rows = Rows(scale_inputs(features, low, high).astype(np.float32), labels, weights)
+        settings = self._settings(rows, chip_sized=fan_in <= CHIP_FAN_IN)
 
-        rng = generator(self._seed())
-        low, high = input_range(features[kept])
-        inputs = scale_inputs(features, low, high).astype(np.float32)[kept]
-        if fan_in < widest:
-            layers = sparse_layers(kind, inputs, labels, sizes[1:-1], fan_in, rng)
-        else:
-            layers = initial_layers(kind, inputs, labels, sizes[1:-1], rng)
-        curve = []
-        for value in descend(
-            layers,
-            Rows(inputs, labels, weights),
-            loss=loss,
-            update=self._update(layers, epochs * batches, chip_sized),
-            epochs=epochs,
-            batches=batches,
-            tolerated_error=tol,
-            device_noise=for_hardware,
-            rng=rng,
-        ):
+        trainer, curve = Trainer(kind, sizes, fan_in, rows, settings, generator(self._seed())), []
+        for value in trainer.epochs():
             curve.append(value)
             if self.verbose:
-                print(f"Epoch {len(curve)} of {epochs}: loss {value:.5f}")
+                print(f"Epoch {len(curve)} of {settings.epochs}: loss {value:.5f}")
             if progress:
-                progress(len(curve), len(curve) if value <= tol else epochs)
+                progress(len(curve), settings.epochs)
+        if progress and len(curve) < settings.epochs:
+            progress(len(curve), len(curve))
         if self.learning_rate != "auto" and curve[-1] > curve[0] + 0.1:
             rise = f"Training raised the loss from {curve[0]:.2f} to {curve[-1]:.2f}."
             warnings.warn(f"{rise} Lower learning_rate.", ConvergenceWarning, stacklevel=2)
 
-        self.network_ = Network(map(Units.freeze, layers, pairwise(sizes)), joint=False)
-        self.classes_, self.input_low_, self.input_high_ = classes, low, high
-        self.feature_range_ = np.array([low, high])
-        self.loss_curve_, self.n_iter_ = curve, len(curve)
+        low, high = trainer.scaling.input_range(low, high)
+        self.model_ = Model.trained_on(
+            features, trainer.network(), input_low=low, input_high=high, classes=classes
+        )
+        self.classes_, self.loss_curve_, self.n_iter_ = classes, curve, len(curve)
         self.tuning_curve_: list[float] = []
-        self.mitigation_: str | None = None
         return self
 
     def tune(
@@ -204,11 +211,12 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     ) -> Self:
         """Go on from the fitted weights, with outputs that are measured on a backend.
 
-        Every step replaces `network_`, `input_low_` and `input_high_`, so an interruption keeps the
-        last weights. Take `network_inputs` anew afterwards.
+        Every step replaces `model_`, so an interruption keeps the last weights. The input scaling
+        moves too, so take `network_inputs` anew afterwards.
 
         Args:
-            backend, target, shots: By default the classifier's own, with "qvm" for "exact".
+            backend, target, shots: By default the classifier's own, with "qvm" for "exact" and
+                1,000 shots for "auto".
             progress: Is called with the shots taken so far and their total, first before any shot.
                 By default they are printed.
             **options: For `tuning_steps`: steps, batch_size, learning_rate and mitigation.
@@ -223,24 +231,28 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         kept, counts = distinct_rows(features, y, sample_weight)
         if backend is None:
             backend = "qvm" if self.backend == "exact" else self.backend
-        self._warn_of_clipping(features)
+        self._warn_of_unusable(features)
         self.tuning_curve_ = []
         for step in tuning_steps(
             self._compile(self.target if target is None else target),
             features[kept],
             np.searchsorted(self.classes_, y[kept]),
             backend,
-            self.shots if shots is None else shots,
+            unless_auto(self.shots if shots is None else shots, _TUNING_SHOTS),
             self._seed(),
             input_range=(self.input_low_, self.input_high_),
-            loss=self._loss(),
+            loss=self._loss(for_hardware=bool(self.for_hardware)),
             weights=loss_weights(y[kept], counts, self.class_weight),
             progress=progress or shot_printer(),
             **{"mitigation": self.mitigation, **options},
         ):
-            self.network_ = step.network
-            self.input_low_, self.input_high_ = step.input_low, step.input_high
-            self.mitigation_ = None if backend in _NOISELESS else step.mitigation
+            self.model_ = replace(
+                self.model_,
+                network=step.network,
+                input_low=step.input_low,
+                input_high=step.input_high,
+                mitigation=None if backend in _NOISELESS else step.mitigation,
+            )
             self.tuning_curve_.append(step.loss)
         return self
 
@@ -249,21 +261,23 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         with as_user_mistake():
             features = validate_data(self, dense(X), reset=False)
-        self._warn_of_clipping(features)
-        return scale_inputs(features, self.input_low_, self.input_high_)
+        self._warn_of_unusable(features)
+        return self.model_.inputs(features, allow_clipping=True)
 
     def network_outputs(self, X: ArrayLike) -> Floats:
         """P(h = 1) of each class's unit, from `backend`. A row's outputs need not sum to 1."""
         inputs = self.network_inputs(X)
         if self.backend == "exact":
-            return self.network_.probabilities(inputs)
+            return self.model_.network.as_network().probabilities(inputs)
 
         from qrbm_compile.runtime import run
 
-        tuned = None if self.backend in _NOISELESS else getattr(self, "mitigation_", None)
+        tuned = None if self.backend in _NOISELESS else self.mitigation_
         options: dict[str, Any] = {"seed": self._seed(), "mitigation": self.mitigation or tuned}
-        program = self._compile(self.target)
-        return run(program, inputs, self.backend, self.shots, **options).probabilities
+        if self.budget is not None:
+            options["budget"] = self.budget
+        program, options["shots"] = self._compile(self.target), self.shots
+        return run(program, inputs, self.backend, **options).probabilities
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """The class whose unit has the largest output."""
@@ -275,7 +289,7 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return softmax(self.network_outputs(X), self.sharpness)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "network_")
+        return hasattr(self, "model_")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -288,9 +302,9 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         clone = BaseEstimator.__sklearn_clone__(clone)
         return clone.set_params(backend=self.backend, target=self.target)
 
-    def _warn_of_clipping(self, features: Floats) -> None:
-        if problem := clipping_problem(features, *self.feature_range_):
-            warnings.warn(problem, stacklevel=3)
+    def _warn_of_unusable(self, features: Floats) -> None:
+        if (unusable := self.model_.unusable(features)).any():
+            warnings.warn(unusable_note(unusable), stacklevel=3)
 
     def _compile(self, target: Any) -> Any:
         from qrbm_compile.program import compile
@@ -314,25 +328,37 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             check_shape(shape, "A layer")
         return sizes
 
-    def _loss(self) -> Loss:
-        sharpness = check_number(self.sharpness, "sharpness", least=1e-3, most=1e6)
-        losses: dict[str, Loss] = {
-            "cross_entropy": partial(cross_entropy, sharpness=sharpness),
-            "squared_error": squared_error,
-        }
-        return losses[check_choice(self.loss, "loss", losses)]
+    def _settings(self, rows: Rows, *, chip_sized: bool) -> Settings:
+        """The options of training, checked, and with a value for each "auto"."""
+        check_choice(self.for_hardware, "for_hardware", ("auto", True, False))
+        for_hardware = unless_auto(self.for_hardware, chip_sized and self.loss != "squared_error")
+        rate = _RATE
+        if check_choice(self.solver, "solver", ("adam", "gd")) == "gd":
+            rate = 0.2 if chip_sized else 0.02
+        rate = unless_auto(self.learning_rate, rate)
+        batches = ceil(len(rows.labels) / check_count(self.batch_size, "batch_size", most=2**31))
+        epochs = unless_auto(
+            self.max_iter, ceil((_FEW_ROWS_EPOCHS if rows.are_few else _EPOCHS) / batches**0.5)
+        )
+        tol = unless_auto(self.tol, 0 if for_hardware else 0.05)
+        return Settings(
+            loss=self._loss(for_hardware=for_hardware),
+            solver=self.solver,
+            learning_rate=check_number(rate, "learning_rate", least=1e-12, most=1e3),
+            epochs=check_count(epochs, "max_iter", most=MAX_EPOCHS),
+            batches=batches,
+            tolerated_error=check_number(tol, "tol", least=0),
+            shots=self.training_shots if for_hardware else None,
+        )
 
-    def _update(self, layers: list[Units], updates: int, chip_sized: bool) -> Update:
-        plain = check_choice(self.solver, "solver", ("adam", "gd")) == "gd"
-        rate = unless_auto(self.learning_rate, 0.2 if plain and chip_sized else 0.02)
-        rate = check_number(rate, "learning_rate", least=1e-12, most=1e3)
-        parameters = [array for layer in layers for array in (layer.matrix, layer.vector)]
-        if plain:
-            # Angles all move at the one rate. Scales can be tiny, so theirs is relative.
-            sizes = [size for layer in layers for size in (1, layer.step_sizes()[1] ** 2)]
-            return gradient_descent(parameters, [rate * size for size in sizes])
-        rates = [rate * size for layer in layers for size in layer.step_sizes()]
-        return adam(parameters, rates, updates=updates)
+    def _loss(self, *, for_hardware: bool) -> Loss:
+        sharpness = check_number(self.sharpness, "sharpness", least=1e-3, most=1e6)
+        shots = check_count(self.training_shots, "training_shots", most=10**9)
+        if check_choice(self.loss, "loss", ("cross_entropy", "squared_error")) == "squared_error":
+            return squared_error
+        if for_hardware:
+            return partial(few_shot_loss, shots=shots, sharpness=sharpness)
+        return partial(cross_entropy, sharpness=sharpness)
 
     def _seed(self) -> int | None:
         if isinstance(self.random_state, np.random.RandomState):

@@ -5,6 +5,9 @@ starts lead descent to poor minima when there are few rows. So each layer looks 
 inputs and damps the directions in which rows of one class differ from each other. What remains of
 the class means is Fisher's discriminant. Output units point along it; hidden units point along it
 and a random way along one row each, which makes them all different.
+
+Rotation units that start there stay close to linear. So where there are rows enough to learn a
+curved boundary, a rotation network with hidden layers also gets large random weights.
 """
 
 from collections.abc import Sequence
@@ -12,23 +15,24 @@ from collections.abc import Sequence
 import numpy as np
 
 from qrbm_compile.ir.wiring import Array, Wiring
-from qrbm_compile.learn.neurons import Units
+from qrbm_compile.learn.neurons import RotationUnits, Units
+from qrbm_compile.learn.rows import class_averaging, sample_rows
 
 _SAMPLE_ROWS = 512
 _ROW_SHARES = 0.25, 0.75  # The weight of a hidden unit's own row, beside its class.
 # Later layers see rows that the first has already been fitted to, so they trust their scatter less.
 _FIRST_SHRINKAGE, _LATER_SHRINKAGE = 0.03, 1.0
+_ROWS_PER_FEATURE = 4  # Enough for a random start.
+_HIDDEN_SPREAD, _OUTPUT_SPREAD = 2.0, 4.0  # The length of a unit's random weights.
 
 
 def initial_layers(
     kind: type[Units], inputs: Array, labels: Array, hidden: Sequence[int], rng: np.random.Generator
 ) -> list[Units]:
     """Hidden layers of the given sizes, then one output unit for each label 0, 1, …"""
-    classes = labels.max() + 1
     sample = sample_rows(labels, _SAMPLE_ROWS, rng)
     x, members = inputs[sample], labels[sample]
-    averaging = (members == np.arange(classes)[:, None]).astype(x.dtype)
-    averaging /= averaging.sum(axis=1, keepdims=True)
+    averaging = class_averaging(members)
 
     layers: list[Units] = []
     for size in [*hidden, None]:
@@ -51,14 +55,19 @@ def initial_layers(
                 kind.hidden(centre, offsets, directions.T.copy(), Wiring.of(directions.T.shape))
             )
             x = layers[-1].forward(x)[0]
+    if hidden and kind is RotationUnits and len(labels) >= _ROWS_PER_FEATURE * inputs.shape[1]:
+        _randomise(layers, inputs[sample], rng)
     return layers
 
 
-def sample_rows(labels: Array, count: int, rng: np.random.Generator) -> Array:
-    """Random rows, one from each class in turn for as long as they last, and one of every class."""
-    by_class = np.lexsort((rng.random(len(labels)), labels))
-    place_in_class = np.arange(len(labels)) - np.searchsorted(labels[by_class], labels[by_class])
-    return by_class[np.argsort(place_in_class, kind="stable")][: max(count, labels.max() + 1)]
+def _randomise(layers: Sequence[Units], x: Array, rng: np.random.Generator) -> None:
+    """Add random weights to the first layer, and give the last layer random weights only."""
+    first, last = layers[0].matrix, layers[-1].matrix
+    first += rng.normal(0, _HIDDEN_SPREAD / len(first) ** 0.5, first.shape)
+    last[:] = rng.normal(0, min(_OUTPUT_SPREAD / len(last) ** 0.5, 1), last.shape)
+    for layer in layers:
+        layer.centre[:] = x.mean(axis=0)
+        x = layer.forward(x)[0]
 
 
 def _damp(rows: Array, scatter: Array, shrinkage: float) -> Array:

@@ -53,7 +53,7 @@ class Units(ABC):
 
     @classmethod
     @abstractmethod
-    def thaw(cls, layer: Any, x: Array) -> Self:
+    def of(cls, layer: Any, x: Array) -> Self:
         """The units that stand for a layer of this kind, centred on its inputs `x`."""
 
     @abstractmethod
@@ -67,6 +67,17 @@ class Units(ABC):
     @abstractmethod
     def forward(self, x: Array) -> tuple[Array, Backward]:
         """The outputs, and a map from their gradient to those of `x`, `matrix` and `vector`."""
+
+    def centred(self, x: Array) -> Self:
+        """The same units, held relative to the mean of the inputs `x`."""
+        return self.of(self.freeze(), x)
+
+    def spreads(self, x: Array) -> Array:
+        """How far each input's term in a unit's angle varies over the rows `x`, per weight."""
+        return np.asarray(x.std(axis=0))
+
+    def parameters(self) -> tuple[Array, Array]:
+        return self.matrix, self.vector
 
     def freeze(self, shape: tuple[int, int] | None = None) -> Layer:
         """The layer as it is now. A masked one can be filled up to `shape` with unused units."""
@@ -96,10 +107,12 @@ class RotationUnits(Units):
         return cls(gain * directions, phases, centre, Wiring.of(directions.shape))
 
     @classmethod
-    def thaw(cls, layer: RotationLayer, x: Array) -> Self:
+    def of(cls, layer: RotationLayer, x: Array) -> Self:
         centre, wiring = x.mean(axis=0), Wiring.of(layer.shape, layer.mask)
         phases = layer.bias + centre @ layer.weights
-        return cls(wiring.pack(layer.weights).copy(), phases, centre, wiring)
+        return cls(
+            wiring.pack(layer.weights).astype(x.dtype), phases.astype(x.dtype), centre, wiring
+        )
 
     @staticmethod
     def _phase_spread(centre: Array, offsets: Array, weights: Array) -> float:
@@ -156,10 +169,13 @@ class ProductUnits(Units):
         return cls(scale * peaks, np.full_like(centre, scale), centre, Wiring.of(peaks.shape))
 
     @classmethod
-    def thaw(cls, layer: ProductLayer, x: Array) -> Self:
+    def of(cls, layer: ProductLayer, x: Array) -> Self:
         centre, wiring = cls.coordinates(x).mean(axis=0), Wiring.of(layer.shape, layer.mask)
         peaks = (np.pi / 2 - layer.scale * centre)[wiring.visible] - wiring.pack(layer.angles)
-        return cls(peaks, layer.scale.copy(), centre, wiring)
+        return cls(peaks.astype(x.dtype), layer.scale.astype(x.dtype), centre, wiring)
+
+    def spreads(self, x: Array) -> Array:
+        return np.asarray(abs(self.vector) * self.coordinates(x).std(axis=0))
 
     def step_sizes(self) -> tuple[float, float]:
         scales = np.abs(self.vector[self.wiring.visible])

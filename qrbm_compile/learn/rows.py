@@ -1,4 +1,4 @@
-"""Preparing labelled rows for training: their weights, and the range of each feature."""
+"""Preparing labelled rows for training: their weights, and samples of them."""
 
 from hashlib import blake2b
 from math import prod
@@ -10,7 +10,7 @@ from scipy.sparse import issparse
 from sklearn.utils.class_weight import compute_class_weight
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.ir.arrays import Floats, Indices, nonempty_range, real_array
+from qrbm_compile.ir.arrays import Floats, Indices, real_array
 
 MAX_SPARSE_VALUES = 2**27  # A gigabyte, once the zeros are filled in.
 
@@ -21,6 +21,11 @@ class Rows(NamedTuple):
     inputs: NDArray[Any]
     labels: Indices
     weights: NDArray[Any]
+
+    @property
+    def are_few(self) -> bool:
+        """Whether there are so many features for each row that any labels could be fitted."""
+        return bool(2 * len(self.inputs) < self.inputs.shape[1])
 
     def take(self, indices: Indices) -> "Rows":
         return Rows(*(array[indices] for array in self))
@@ -71,14 +76,14 @@ def loss_weights(y: NDArray[Any], weights: Floats, class_weight: Any) -> NDArray
     return np.asarray(weights / weights.mean(), np.float32)
 
 
-def input_range(features: NDArray[Any]) -> tuple[Floats, Floats]:
-    """Each feature's extremes, short of outliers that would squeeze its other values together.
+def sample_rows(labels: Indices, count: int, rng: np.random.Generator) -> Indices:
+    """Random rows, one from each class in turn for as long as they last, and one of every class."""
+    by_class = np.lexsort((rng.random(len(labels)), labels))
+    place_in_class = np.arange(len(labels)) - np.searchsorted(labels[by_class], labels[by_class])
+    return by_class[np.argsort(place_in_class, kind="stable")][: max(count, labels.max() + 1)]
 
-    It reorders the values of each column of `features`, to save a copy.
-    """
-    quantiles = np.quantile(features, [0, 0.05, 0.95, 1], axis=0, overwrite_input=True)
-    least, lower, upper, most = quantiles
-    if np.abs(quantiles).max() > 1e300:
-        raise QRBMError("Features beyond ±1e300 cannot be scaled.")
-    reach = np.where(upper > lower, upper - lower, np.inf)
-    return nonempty_range(np.maximum(least, lower - reach), np.minimum(most, upper + reach))
+
+def class_averaging(labels: Indices) -> NDArray[np.float32]:
+    """The matrix that takes rows with these labels to the mean of each class 0, 1, …"""
+    members = (labels == np.arange(labels.max() + 1)[:, None]).astype(np.float32)
+    return np.asarray(members / members.sum(axis=1, keepdims=True).clip(min=1))

@@ -1,4 +1,4 @@
-"""Choosing each unit's inputs, when a unit may read only `fan_in` of them.
+"""Choosing each unit's inputs by a linear model, where rows are too few to prune a network.
 
 Every unit works for one class. Layer by layer, a linear model of each class is pruned to as many
 inputs as the class's units can read between them, and those inputs are dealt out in runs. The units
@@ -14,8 +14,8 @@ from sklearn.svm import LinearSVC
 
 from qrbm_compile.ir.arrays import Indices, Mask
 from qrbm_compile.ir.wiring import Array, Wiring
-from qrbm_compile.learn.initialisation import sample_rows
 from qrbm_compile.learn.neurons import Units
+from qrbm_compile.learn.rows import sample_rows
 
 _SAMPLE_VALUES = 2**20  # The linear models see about this many, and at least 512 rows.
 _PRUNING_ROUNDS = 16
@@ -37,9 +37,9 @@ def sparse_layers(
     sample = sample_rows(labels, max(512, _SAMPLE_VALUES // inputs.shape[1]), rng)
     x, members = inputs[sample], labels[sample]
     directions, masks = list[Array](), list[Mask]()
-    for size in _useful_sizes(inputs.shape[1], hidden, int(labels.max()) + 1, fan_in):
+    for size in [*hidden, int(labels.max()) + 1]:
         offsets = kind.coordinates(x) - kind.coordinates(x).mean(axis=0)
-        if not masks and x.shape[1] > len(labels):
+        if not masks:
             offsets = _smooth(offsets)
         ridge = _LATER_RIDGE if masks else _FIRST_RIDGE
         direction, mask = _deal(offsets, members, size, min(fan_in, x.shape[1]), ridge, rng)
@@ -60,14 +60,18 @@ def sparse_layers(
     return layers
 
 
-def _useful_sizes(features: int, hidden: Sequence[int], classes: int, fan_in: int) -> list[int]:
-    """Enough units for each class to read the whole layer before, if its output can reach them."""
-    sizes, each = [], features
+def useful_sizes(sizes: Sequence[int], fan_in: int) -> list[int]:
+    """The hidden layers' sizes, cut to the units that it takes each class to read the layer before.
+
+    A class gets no more units than its output can reach.
+    """
+    each, *hidden, classes = sizes
+    useful = []
     for depth, size in enumerate(hidden):
         reach = fan_in ** (len(hidden) - depth)
         each = min(max(ceil(each / fan_in), _FEWEST_UNITS), reach, ceil(size / classes))
-        sizes.append(min(size, each * classes))
-    return [*sizes, classes]
+        useful.append(min(size, each * classes))
+    return useful
 
 
 def _smooth(offsets: Array) -> Array:

@@ -18,12 +18,14 @@ from numpy.typing import ArrayLike
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir import Network, scale_inputs
 from qrbm_compile.ir.arrays import Floats, check_count, check_number, check_rows, generator, vector
-from qrbm_compile.ir.kernels import Backward
-from qrbm_compile.learn.descent import Loss, evaluate
-from qrbm_compile.learn.losses import DEFAULT_SHARPNESS, cross_entropy
+from qrbm_compile.learn.descent import Errors, Loss, Stage, evaluate
+from qrbm_compile.learn.losses import few_shot_loss
 from qrbm_compile.learn.neurons import NEURONS, Units
+from qrbm_compile.learn.noise import row_noise
 from qrbm_compile.learn.optimizers import adam
 from qrbm_compile.learn.rows import Rows
+from qrbm_compile.learn.scaling import Scaling
+from qrbm_compile.model.ranges import training_range
 from qrbm_compile.program import Program
 from qrbm_compile.runtime.mitigation import NoContrastError
 from qrbm_compile.runtime.running import checked_inputs, run
@@ -31,13 +33,11 @@ from qrbm_compile.runtime.running import checked_inputs, run
 MAX_STEPS = 10**6
 
 _UPDATES_PER_STEP = 20
-_INPUT_NOISE = 0.04  # Keeps so many updates from learning the rows by heart.
 _MOST_FAILURES = 3  # Runs in a row without contrast. A faint one can be missed now and then.
-_SCALING_STEPS = 0.6, 0.2  # For the gains and the offsets, as in `Units.step_sizes`.
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class TuningStep:
     """The network and its input range after a step, and the loss and mitigation of its run."""
 
     network: Network
@@ -45,32 +45,6 @@ class Step:
     input_high: Floats
     loss: float
     mitigation: str
-
-
-@dataclass(frozen=True, eq=False)
-class _Scaling:
-    """A trainable gain and offset for each input.
-
-    Where shot noise decides, a narrower range of features pays for what it clips: it spreads the
-    classes further apart, and a visible that is nearly 0 or 1 blurs its unit's phase less.
-    """
-
-    log_gain: Floats
-    offset: Floats
-    centre: Floats
-
-    def ends(self) -> Floats:
-        """The two values that now become 0 and 1."""
-        return self.centre + ([[0], [1]] - self.centre - self.offset) / np.exp(self.log_gain)
-
-    def forward(self, x: Floats) -> tuple[Floats, Backward]:
-        inputs, stretched = scale_inputs(x, *self.ends()), (x - self.centre) * np.exp(self.log_gain)
-
-        def backward(d_inputs: Floats) -> tuple[Floats, Floats, Floats]:
-            d_free = d_inputs * ((inputs > 0) & (inputs < 1))
-            return d_free * np.exp(self.log_gain), (d_free * stretched).sum(0), d_free.sum(0)
-
-        return inputs, backward
 
 
 def tuning_steps(
@@ -89,8 +63,8 @@ def tuning_steps(
     loss: Loss | None = None,
     weights: ArrayLike | None = None,
     progress: Callable[[int, int], None] | None = None,
-) -> Iterator[Step]:
-    """Tune a compiled classifier with Adam, yielding each `Step`. Nothing is routed again.
+) -> Iterator[TuningStep]:
+    """Tune a compiled classifier with Adam, yielding each step. Nothing is routed again.
 
     Args:
         X: The network's inputs, in [0, 1], or features if `input_range` is given.
@@ -111,21 +85,23 @@ def tuning_steps(
     if not np.isin(labels, range(network.sizes[-1])).all():
         raise QRBMError(f"labels must be numbers of outputs, from 0 to {network.sizes[-1] - 1}.")
     weights = vector(np.ones(count) if weights is None else weights, "weights", count, "row")
-    rows = Rows((check_rows(X, width) - low) / (high - low), labels.astype(np.intp), weights)
+    unclipped = (check_rows(X, width) - low) / (high - low)
+    rows = Rows(unclipped.clip(*training_range(unclipped)), labels.astype(np.intp), weights)
     steps = check_count(steps, "steps", most=MAX_STEPS)
     batch_size = check_count(batch_size, "batch_size", most=2**31)
     rate = check_number(learning_rate, "learning_rate", least=1e-12, most=1)
-    loss, rng = loss or partial(cross_entropy, sharpness=DEFAULT_SHARPNESS), generator(seed)
+    loss, rng = loss or few_shot_loss, generator(seed)
 
-    scaling, layers = _Scaling(np.zeros(width), np.zeros(width), inputs.mean(axis=0)), []
-    arrays = [scaling.log_gain, scaling.offset]
-    sizes = list((0, 0) if input_range is None else _SCALING_STEPS)
+    scaling, layers, move = Scaling.identity(inputs), list[Units](), row_noise(rows, rng)
     for layer in network.layers:
-        layers.append(units := NEURONS[layer.kind].thaw(layer, inputs))
-        arrays += units.matrix, units.vector
-        sizes += units.step_sizes()
+        layers.append(NEURONS[layer.kind].of(layer, inputs))
         inputs = layer.probabilities(inputs)
-    update = adam(arrays, [rate * size for size in sizes], updates=steps * _UPDATES_PER_STEP)
+    stages: list[Stage] = [scaling, *layers]
+    rates = [rate * size for stage in stages for size in stage.step_sizes()]
+    if input_range is None:
+        rates[:2] = 0, 0
+    arrays = [array for stage in stages for array in stage.parameters()]
+    update = adam(arrays, rates, updates=steps * _UPDATES_PER_STEP)
 
     def report(step: int, done: int, each: int) -> None:
         if progress:
@@ -143,21 +119,23 @@ def tuning_steps(
                 raise
             continue
         failures = 0
-        errors = [np.zeros_like(x)]
+        errors: list[Errors | None] = [None]
         for layer, measured in zip(network.layers, result.layers, strict=True):
-            errors.append(measured.as_inputs() - layer.probabilities(x))
+            errors.append(_constant(measured.as_inputs() - layer.probabilities(x)))
             x = measured.as_inputs()
 
-        measured_loss, _ = evaluate([scaling, *layers], batch, loss, errors=errors)
+        measured_loss, _ = evaluate(stages, batch, loss, errors)
         for _ in range(_UPDATES_PER_STEP):
-            noisy = batch._replace(inputs=rng.normal(batch.inputs, _INPUT_NOISE))
-            _, gradients = evaluate([scaling, *layers], noisy, loss, errors=errors)
+            _, gradients = evaluate(stages, move(batch), loss, errors)
             update(gradients())
 
         network, mitigation = Network(map(Units.freeze, layers), network.joint), result.mitigation
         program = program.rebind(network)
-        new_low, new_high = low + scaling.ends() * (high - low)
-        yield Step(network, new_low, new_high, measured_loss, mitigation)
+        yield TuningStep(network, *scaling.input_range(low, high), measured_loss, mitigation)
+
+
+def _constant(errors: Floats) -> Errors:
+    return lambda outputs: (errors, 0)
 
 
 def shot_printer() -> Callable[[int, int], None]:

@@ -22,7 +22,7 @@ _HINTS = {
 def classifier_and_recipe(estimator: Any) -> tuple[Any, Recipe]:
     """The parts of a fitted QRBMClassifier, or of a pipeline of one of our transformers and one."""
     *transformers, classifier = _steps(estimator) or [estimator]
-    if not hasattr(classifier, "network_"):
+    if not hasattr(classifier, "model_"):
         name = type(classifier).__name__
         hint = _HINTS.get("str" if isinstance(classifier, PathLike) else name, "")
         raise QRBMError(f"Expected a layer, Network or BoltzmannMachine, not this {name}.{hint}")

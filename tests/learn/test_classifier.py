@@ -69,7 +69,7 @@ def test_the_paper_s_training_lowers_the_squared_error_until_it_is_tolerated(neu
     assert curve[-1] <= 0.2 < curve[-2]
     errors = model.network_outputs(X) - np.eye(3)[y]
     assert (errors**2).sum(axis=1).mean() / 2 == pytest.approx(curve[-1], abs=1e-5)
-    assert (calls[0], calls[-1]) == ((1, 300), (model.n_iter_, model.n_iter_))
+    assert (calls[0], calls[-1]) == ((1, 500), (model.n_iter_, model.n_iter_))
 
 
 @both_neurons

@@ -10,7 +10,7 @@ from sklearn.exceptions import NotFittedError
 import qrbm_compile as qrbm
 from qrbm_compile import QRBMClassifier, QRBMError
 from qrbm_compile.learn.neurons import NEURONS
-from qrbm_compile.learn.tuning import _Scaling
+from qrbm_compile.learn.scaling import Scaling
 from tests.oracles import random_product, random_rotation
 
 X, y = (array[::5] for array in load_iris(return_X_y=True))
@@ -24,7 +24,7 @@ def quietly(done, total):
 @pytest.mark.parametrize("mask", [None, np.tri(4, 3, -2, dtype=bool), np.zeros((4, 3), bool)])
 def test_tuning_starts_from_the_layer_as_it_is(dense, mask):
     layer, inputs = type(dense)(*dense._arrays()[:2], mask), X / X.max()
-    units = NEURONS[layer.kind].thaw(layer, inputs)
+    units = NEURONS[layer.kind].of(layer, inputs)
     np.testing.assert_allclose(units.freeze().probabilities(inputs), layer.probabilities(inputs))
     assert np.isfinite(units.step_sizes()).all()
 
@@ -99,7 +99,7 @@ def test_tuned_scaling_is_saved_and_is_no_reason_to_refuse_data(tmp_path):
 
 def test_the_scaling_s_gradients_match_finite_differences():
     rng = np.random.default_rng(0)
-    scaling = _Scaling(*rng.normal([[0.5], [0], [0.5]], 0.1, (3, 4)))
+    scaling = Scaling(*rng.normal([[0.5], [0], [0.5]], 0.1, (3, 4)))
     x, d_inputs = rng.random((2, 20, 4))
     gradients = scaling.forward(x)[1](d_inputs)
     for array, gradient in zip((x, scaling.log_gain, scaling.offset), gradients, strict=True):
