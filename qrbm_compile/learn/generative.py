@@ -7,7 +7,7 @@ x ─ encoder ─▶ P(h = 1) ─ decoder ─▶ P(v = 1)        transform, then
 from collections.abc import Callable
 from copy import copy
 from itertools import count
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,7 +19,7 @@ from qrbm_compile.ir.arrays import Floats, check_count, check_number, check_shap
 from qrbm_compile.ir.boltzmann import MAX_SAMPLED_BITS
 from qrbm_compile.ir.rotation_machine import MAX_LATENT_UNITS, RotationMachine
 from qrbm_compile.learn.likelihood import total_updates, train_decoder, train_encoder
-from qrbm_compile.learn.parameters import as_user_mistake
+from qrbm_compile.learn.parameters import as_user_mistake, unless_auto
 from qrbm_compile.learn.rows import dense
 
 
@@ -33,7 +33,7 @@ class QRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  #
         n_components: The latent units, at most 12.
         max_iter: The updates of each layer, on 256 rows each.
         covariance_weight: What a covariance error of 1 costs in training, in nats for each row.
-            0 trains by the likelihood alone.
+            "auto" is 32 / n_components, as few units lose the most. 0 leaves the likelihood alone.
         pruning: A feature that shares fewer nats with the latent units gets no weights, and so
             costs no two-qubit gates.
         backend, target, shots: Where circuits run, unless a call says otherwise.
@@ -50,7 +50,7 @@ class QRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  #
         n_components: int = 8,
         *,
         max_iter: int = 2000,
-        covariance_weight: float = 5.0,
+        covariance_weight: float | Literal["auto"] = "auto",
         pruning: float = 0.01,
         backend: Any = "exact",
         target: Any = None,
@@ -72,9 +72,10 @@ class QRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  #
         """Train on the closed form, whatever the backend. It calls `progress(done, total)`."""
         latent = check_count(self.n_components, "n_components", most=MAX_LATENT_UNITS)
         updates = check_count(self.max_iter, "max_iter", most=10**7)
+        weight = unless_auto(self.covariance_weight, 32 / latent)
         options = {
-            name: check_number(getattr(self, name), name, least=0, most=1e6)
-            for name in ("covariance_weight", "pruning")
+            "covariance_weight": check_number(weight, "covariance_weight", least=0, most=1e6),
+            "pruning": check_number(self.pruning, "pruning", least=0),
         }
         X, rng, done = self._checked(X, reset=True), generator(self._seed()), count(1)
         check_shape((X.shape[1], 2**latent), "The table of features and latent states")

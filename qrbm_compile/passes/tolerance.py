@@ -28,6 +28,8 @@ Tolerance = float | Literal["auto"]
 
 GROWTH = 1.1  # In the number of terms, from one candidate to the next.
 FINALISTS = 3  # Only these get the full search for a route.
+# A route that doubles back keeps many qubits alive. Past this, "qvm" could hardly rehearse it.
+MAX_LIVE_QUBITS = 17
 
 
 class Flips(NamedTuple):
@@ -51,25 +53,32 @@ class Errors(NamedTuple):
 
 
 def finalists(machine: BoltzmannMachine, chip: Chip) -> list[Draws]:
-    """The circuits that promise the least error, judged by a quick route of each."""
+    """The circuit that promises the least error. A quick route of each picks the finalists."""
     truncations, rates = Truncations(machine), cost_model.rates(chip.target)
     if not (any(rates.coupler.values()) or rates.pulse.any() or rates.idle.any()):
         return [truncations.longest()]
-    exact, errors, count = _Moments.of(machine), dict[Draws, float](), 0
+    exact = _Moments.of(machine)
 
-    def flips_of(draws: Draws, *, draft: bool = False) -> Flips:
-        found = route(Pattern.of(draws.logical(), None), chip, draft=draft)
-        return _flips(found, chip.target, machine.shape)
+    def error(moments: _Moments, found: Route) -> float:
+        return moments.errors(_flips(found, chip.target, machine.shape), exact).total
 
+    drafts, count = dict[Draws, float](), 0
     while draws := truncations.keeping(count):
-        flips = flips_of(draws, draft=True)
-        errors[draws] = _Moments.of(machine, draws).errors(flips, exact).total
+        draft = route(Pattern.of(draws.logical(), None), chip, draft=True)
+        drafts[draws] = error(_Moments.of(machine, draws), draft)
         # Once noise alone errs more than the best circuit, longer ones can only lose.
-        if draws.exact or exact.errors(flips, exact).total > min(errors.values()):
+        if draws.exact or error(exact, draft) > min(drafts.values()):
             break
         count = max(count + 1, int(GROWTH * count))
-    best = sorted(errors, key=errors.__getitem__)[:FINALISTS]
-    return [min(best, key=lambda own: _Moments.of(machine, own).errors(flips_of(own), exact).total)]
+
+    errors = dict[Draws, float]()
+    for draws in sorted(drafts, key=drafts.__getitem__):
+        found = route(Pattern.of(draws.logical(), None), chip)
+        if _live_qubits(found) <= MAX_LIVE_QUBITS:
+            errors[draws] = error(_Moments.of(machine, draws), found)
+        if len(errors) == FINALISTS:
+            break
+    return [min(errors, key=errors.__getitem__)]
 
 
 def predicted_errors(machine: BoltzmannMachine, stages: Stages, shots: float = np.inf) -> Errors:
@@ -150,3 +159,16 @@ def _flips(found: Route, target: Target, shape: tuple[int, int]) -> Flips:
     return Flips(
         misread[:, 0] + readable * offset, readable * kept, drift / np.maximum(meetings, 1)
     )
+
+
+def _live_qubits(found: Route) -> int:
+    """The most qubits that a simulation holds at once, if it finishes the nearest one next."""
+    pasts = {qubit: 1 << qubit for qubit in found.placement}  # Bit masks of qubits.
+    for move in found.moves:
+        pasts[move.a] = pasts[move.b] = pasts[move.a] | pasts[move.b]
+    left, joined, most = list(pasts.values()), 0, 0
+    while left:
+        joined = min((joined | past for past in left), key=int.bit_count)
+        most = max(most, joined.bit_count() - len(pasts) + len(left))
+        left = [past for past in left if past & ~joined]
+    return most

@@ -61,7 +61,7 @@ def _region(chip: Chip, graph: nx.Graph, wires: int) -> Indices:
     return np.sort(qubits)
 
 
-class _Step(NamedTuple):
+class _Choices(NamedTuple):
     """How each state came about: two wires met on one coupler of the path between them."""
 
     parent: Indices
@@ -103,7 +103,7 @@ class _Searcher:
         last_use = {wire: number for number, pair in enumerate(meetings) for wire in pair}
         random = np.random.default_rng(0)
         qubit_hash, wire_hash = (random.integers(2**62, size=size + 1) for _ in range(2))
-        spent, steps, pairs = np.zeros(len(where)), [], np.array(meetings)
+        spent, history, pairs = np.zeros(len(where)), [], np.array(meetings)
         for number, pair in enumerate(meetings):
             one, other = sorted(pair, key=lambda wire: where[0, wire] == size)
             origin = np.arange(len(where))
@@ -130,15 +130,15 @@ class _Searcher:
             hashes = qubit_hash[where[ranked[: 3 * self._width]]] @ wire_hash[: where.shape[1]]
             kept = ranked[np.sort(np.unique(hashes, return_index=True)[1])[: self._width]]
             passes, chosen = np.divmod(kept, len(path))
-            steps.append(_Step(origin[parent[chosen]], path[chosen], coupler[chosen], passes))
+            history.append(_Choices(origin[parent[chosen]], path[chosen], coupler[chosen], passes))
             where, spent = where[kept], spent[kept]
 
         for wire in np.flatnonzero(where[0] == size).tolist():  # It meets no other.
             _, where = self._place(where[:1], wire, beside=int(where[0].argmin()))
         state, backwards = 0, list[Move]()
-        for step in reversed(steps):
-            backwards += reversed(step.moves(state))
-            state = step.parent[state]
+        for choices in reversed(history):
+            backwards += reversed(choices.moves(state))
+            state = choices.parent[state]
         return where, backwards[::-1]
 
     def _place(self, where: Indices, wire: int, *, beside: int) -> tuple[Indices, Indices]:

@@ -68,6 +68,7 @@ class _Part:
         if self._compresses:
             channels = self._channels(symbols, values[:1], exact=False)
             live = live_qubits(channels)
+        _check_width(live)
         amplitudes = [max(4, 2**qubits) for qubits in live]
         seconds = sum(shots * (8e-10 * n + 2e-8) + 6e-5 for n in amplitudes)
         followed = _Cost(seconds, min(256 * max(amplitudes), 2**28), False)
@@ -193,15 +194,10 @@ def _simulate(
 def _prepared(circuit: cirq.FrozenCircuit, noise_of: Target | None) -> list[_Part]:
     """A circuit's parts, under a target's noise. It is refused before the noise is added."""
     parts = _parts(circuit, noisy=False)
-    for part in parts:
-        if (live := max(part.for_trajectories.live)) > MAX_LIVE_QUBITS:
-            raise QRBMError(
-                f"A circuit that keeps {live} qubits alive at once is too wide to simulate. Use "
-                "the exact backend, or compile with joint=False (--no-joint) or with max_qubits "
-                f"(--max-qubits): {MAX_LIVE_QUBITS} always fits."
-            )
     if noise_of is None:
         return parts
+    for part in parts:
+        _check_width(part.for_trajectories.live)
     return _parts(with_noise(circuit.unfreeze(), noise_of.noise_model()), noisy=True)
 
 
@@ -212,3 +208,12 @@ def _parts(circuit: cirq.AbstractCircuit, *, noisy: bool) -> list[_Part]:
         narrowest = min(orders, key=lambda order: max(order.live))
         parts.append(_Part(columns, orders[0], narrowest, noisy))
     return parts
+
+
+def _check_width(live: Sequence[int]) -> None:
+    if max(live) > MAX_LIVE_QUBITS:
+        raise QRBMError(
+            f"A circuit that keeps {max(live)} qubits alive at once is too wide to simulate. Use "
+            "the exact backend, or compile with joint=False (--no-joint), another tolerance or "
+            f"max_qubits (--max-qubits): {MAX_LIVE_QUBITS} always fits."
+        )
