@@ -1,3 +1,4 @@
+from . import runtime as runtime
 from .data.gearbox import simulate_gearbox as simulate_gearbox
 from .data.readers import read_data as read_data
 from .data.readers import read_data_for as read_data_for

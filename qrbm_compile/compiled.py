@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir import BoltzmannMachine, Layer, Network, check_inputs
-from qrbm_compile.ir.arrays import Floats, Indices, check_count
+from qrbm_compile.ir.arrays import Floats, Indices, Mask, check_count
 from qrbm_compile.passes import bind
 from qrbm_compile.passes.decompose import DECOMPOSITIONS, Angles, Kind
 from qrbm_compile.passes.stages import Stages
@@ -252,6 +252,24 @@ class CompiledNetwork:
     @property
     def groups(self) -> list[TileGroup]:
         return [group for layer in self.layers for group in layer.groups]
+
+    def needed(self, outputs: Mask) -> list[Mask]:
+        """For rows that each want some outputs, the units of every layer that those depend on."""
+        needed = [outputs]
+        for layer in self.layers[:0:-1]:
+            mask, wanted = layer.source.mask, needed[0][:, layer.units]
+            if mask is None:
+                reads = np.repeat(wanted.any(axis=1, keepdims=True), layer.source.shape[0], axis=1)
+            else:
+                reads = wanted @ mask[:, layer.units].T.astype(np.float32) > 0
+            needed.insert(0, reads)
+        return needed
+
+    @cached_property
+    def outputs_per_unit(self) -> list[float]:
+        """For each layer, how many outputs depend on an average unit in use."""
+        needed = self.needed(np.eye(self.layers[-1].outputs, dtype=bool))
+        return [max(1, mask.sum() / max(1, mask.any(axis=0).sum())) for mask in needed]
 
     def circuits(
         self, x: ArrayLike | None = None, stage: Stage = "native", *, measure: bool = True

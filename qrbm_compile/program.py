@@ -7,7 +7,7 @@ through the passes: decompose, route, lower and schedule.
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, Self
 
@@ -48,28 +48,65 @@ def compile(
         joint: Whether circuits must give their units' joint distribution. False keeps only each
             unit's own probability, and errs far less. By default, as the network says.
         twirl: Whether runs share their shots among four Pauli frames, in which coherent errors
-            cancel. Each is a further sweep row. By default, they do where `joint` is False.
+            cancel. Each is a further sweep row. By default, they do where `joint` is False
+            and the frames are worth their price.
         tolerance: The total variation distance that a Boltzmann machine may trade for fewer gates.
             "auto" takes the circuit with the least moment error under the target's noise.
         qubits: The only qubits to use.
         exclude: Qubits and couplers to keep off.
     """
     network = bare_network(network)
-    joint = network.joint if joint is None else joint
-    twirl = not joint if twirl is None else twirl
-    _check_options(network, max_qubits, joint, twirl, tolerance)
-    qubits, exclude = (None if parts is None else listed(parts) for parts in (qubits, exclude))
-    chip = Chip(_usable(load_target(target), qubits, exclude))
-    planner, layers = Planner(chip, max_qubits, joint=joint, twirl=twirl), []
+    options = CompileOptions.of(network, max_qubits, joint, twirl, tolerance, qubits, exclude)
+    chip = Chip(_usable(load_target(target), options.qubits, options.exclude))
+    twirl = not options.joint if options.twirl is None else options.twirl
+    planner, layers = Planner(chip, options.max_qubits, joint=options.joint, twirl=twirl), []
     for source, units in zip(network.layers, network.units_in_use(), strict=True):
-        layout = planner.layout(source, units, tolerance)
+        layout = planner.layout(source, units, options.tolerance)
         groups = tuple(TileGroup(stages, source, grid) for stages, grid in layout)
         layers.append(CompiledLayer(source, units, groups))
-    options: dict[str, Any] = {"max_qubits": max_qubits, "tolerance": tolerance}
-    options |= {"joint": bool(joint), "twirl": bool(twirl)}
-    for name, parts in ("qubits", qubits), ("exclude", exclude):
-        options[name] = sorted(map(str, parts or ()))
-    return Program(network, chip.target, tuple(layers), options)
+    parts = {name: sorted(map(str, vars(options)[name] or ())) for name in ("qubits", "exclude")}
+    return Program(network, chip.target, tuple(layers), vars(options) | parts)
+
+
+@dataclass(frozen=True)
+class CompileOptions:
+    """The options of `compile`, checked."""
+
+    max_qubits: int | None
+    joint: bool
+    twirl: bool | None
+    tolerance: Tolerance
+    qubits: list[object] | None
+    exclude: list[object] | None
+
+    @classmethod
+    def of(
+        cls,
+        network: Network | BoltzmannMachine,
+        max_qubits: int | None = None,
+        joint: bool | None = None,
+        twirl: bool | None = None,
+        tolerance: Tolerance = 0.0,
+        qubits: Iterable[object] | None = None,
+        exclude: Iterable[object] | None = None,
+    ) -> Self:
+        if max_qubits is not None:
+            max_qubits = check_count(max_qubits, "max_qubits", least=2, most=10**9)
+        for name, flag in ("joint", joint), ("twirl", twirl):
+            if flag not in (None, True, False):
+                raise QRBMError(f"{name} must be True, False or None, not {flag!r}.")
+        if isinstance(tolerance, Real) and 0 <= float(tolerance) < 1:
+            tolerance = float(tolerance)
+        elif not (isinstance(tolerance, str) and tolerance == "auto"):
+            raise QRBMError(
+                f"tolerance must be 'auto', or at least 0 and below 1, not {tolerance!r}."
+            )
+        joint = network.joint if joint is None else bool(joint)
+        network.check_compiling(joint=joint, tolerance=tolerance)
+        only, avoided = (None if parts is None else listed(parts) for parts in (qubits, exclude))
+        return cls(
+            max_qubits, joint, None if twirl is None else bool(twirl), tolerance, only, avoided
+        )
 
 
 class Program(CompiledNetwork):
@@ -121,21 +158,3 @@ def _usable(
     if qubits is None:
         return target
     return target.restricted_to({*whole.restricted_to(qubits).qubits} & {*target.qubits})
-
-
-def _check_options(
-    network: Network | BoltzmannMachine,
-    max_qubits: int | None,
-    joint: object,
-    twirl: object,
-    tolerance: object,
-) -> None:
-    if max_qubits is not None:
-        check_count(max_qubits, "max_qubits", least=2, most=10**9)
-    for name, flag in ("joint", joint), ("twirl", twirl):
-        if flag not in (True, False):
-            raise QRBMError(f"{name} must be True, False or None, not {flag!r}.")
-    automatic = isinstance(tolerance, str) and tolerance == "auto"
-    if not (automatic or (isinstance(tolerance, Real) and 0 <= float(tolerance) < 1)):
-        raise QRBMError(f"tolerance must be 'auto', or at least 0 and below 1, not {tolerance!r}.")
-    network.check_compiling(joint=bool(joint), tolerance=tolerance)

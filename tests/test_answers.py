@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import qrbm_compile as qrbm
-from qrbm_compile.runtime.mitigation import draw_twins
+from qrbm_compile.runtime.sweeps import Sweeper
 from tests.oracles import random_product, random_rotation
 
 pytestmark = pytest.mark.filterwarnings("ignore:Device noise")
@@ -52,7 +52,8 @@ def test_outputs_that_hardly_vary_get_no_twins(layer):
 def test_twins_of_a_skewed_unit_come_from_both_ends():
     layer = qrbm.RotationLayer(np.full((6, 1), 0.6), [-3.1])  # Mostly near its lowest output.
     program = qrbm.compile(layer, joint=False)
-    _, answers = draw_twins(program.groups[0], np.random.default_rng(0))
+    sweeper = Sweeper(qrbm.plan(program).banks[0][0], 1, program.target, noisy=True)
+    answers = next(sweeper.twins(np.random.default_rng(0), 4, np.zeros(48, int))).blank.answers
     usual = np.median(layer.probabilities(np.random.default_rng(1).random((999, 6))))
     assert (answers < usual).mean() == 0.5
 

@@ -14,7 +14,7 @@ from qrbm_compile.cli.compile import compile
 from qrbm_compile.cli.console import stderr
 from qrbm_compile.cli.demo import demo
 from qrbm_compile.cli.inspect import inspect
-from qrbm_compile.cli.options import with_groups
+from qrbm_compile.cli.options import StrictCommand, with_groups
 from qrbm_compile.cli.run import run
 from qrbm_compile.cli.sample import sample
 from qrbm_compile.cli.status import cancel, status
@@ -30,7 +30,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in demo, train, inspect, compile, run, sample, status, cancel, targets:
-    app.command()(with_groups(command))
+    app.command(cls=StrictCommand)(with_groups(command))
 
 
 def _show_version(asked: bool) -> None:

@@ -17,7 +17,7 @@ def compile(
     *,
     model_file: options.ModelArgument,
     output: Annotated[Path, Option("--output", "-o", metavar="FOLDER", help="Where to write.")],
-    targets: options.TargetsOption = None,
+    target: options.TargetOption = None,
     data: Annotated[
         Path | None, Option("--input", metavar="DATA", help="Rows to write circuits for.")
     ] = None,
@@ -53,7 +53,7 @@ def compile(
         with warnings_as_notes():
             dataset = qrbm.read_data_for(model, data, channel=channel)
         X = dataset.inputs_for(model, allow_clipping=allow_clipping)
-    target = options.once(targets, "--target", options.DEFAULT_TARGET)
+    target = target or options.DEFAULT_TARGET
     program = qrbm.compile(model.network, target, tolerance=tolerance, **vars(compiling))
     with progress_bar("Circuits") as progress:
         files = export(

@@ -1,21 +1,20 @@
 """Arguments and options that several commands share."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
 from functools import wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
+from typer.core import TyperCommand
 
 from qrbm_compile.errors import QRBMError
 
 DEFAULT_TARGET = "willow_pink"
 DEFAULT_SHOTS = 1000
-
-BackendName = Literal["exact", "simulator", "qvm", "engine"]
-Value = TypeVar("Value")
 
 DataArgument = Annotated[
     Path, Argument(metavar="DATA", help="An .npz file, a table, or a folder of recordings.")
@@ -41,17 +40,17 @@ IgnoreOption = Annotated[
 ]
 ClippingOption = Annotated[
     bool,
-    Option("--allow-clipping", help="Go on even if most of DATA lies outside the training range."),
-]
-
-TargetsOption = Annotated[
-    list[str] | None,
     Option(
-        "--target",
-        metavar="TARGET",
-        help=f"A name from `qrbm targets`, or a target file. Default: {DEFAULT_TARGET}.",
+        "--allow-clipping",
+        help="Go on with rows that are constant or far outside the training range.",
     ),
 ]
+
+_TARGET_HELP = (
+    "A name from `qrbm targets`, a snapshot of IBM's such as fake_fez, or a target file. "
+    f"Default: {DEFAULT_TARGET}."
+)
+TargetsOption = Annotated[list[str] | None, Option("--target", metavar="TARGET", help=_TARGET_HELP)]
 PlotOption = Annotated[
     Path | None, Option("--plot", metavar="FILE", help="Save a picture: .png, .svg or .pdf.")
 ]
@@ -74,22 +73,9 @@ ToleranceOption = Annotated[
         "auto errs least under the target's noise.",
     ),
 ]
-BackendOption = Annotated[
-    BackendName,
-    Option(
-        "--backend",
-        case_sensitive=False,
-        help="exact uses no circuits, simulator no noise, qvm the target's noise, "
-        "engine a Google processor.",
-    ),
-]
-ShotsOption = Annotated[
-    list[int] | None,
-    Option("--shots", metavar="COUNT", min=1, help=f"Shots per circuit. Default: {DEFAULT_SHOTS}."),
-]
-WorkersOption = Annotated[
-    int | None,
-    Option("--workers", min=1, help="The most cores that simulate. Default: all."),
+TargetOption = Annotated[
+    str | None,
+    Option("--target", metavar="TARGET", help=_TARGET_HELP),
 ]
 ResultOption = Annotated[
     Path | None,
@@ -134,16 +120,22 @@ class CompileOptions(ChipOptions):
         Option(
             show_default=False,
             help="Share shots among four Pauli frames, which cancel coherent errors and take more "
-            "processor time. Default: with --no-joint.",
+            "time on Google's chips. Default: with --no-joint, where they are worth their price.",
         ),
     ] = None
 
 
-def once(values: list[Value] | None, option: str, default: Value) -> Value:
-    """The value of an option that other commands take several times."""
-    if values and len(values) > 1:
-        raise QRBMError(f"{option} is given {len(values)} times, and this takes it once.")
-    return values[0] if values else default
+class StrictCommand(TyperCommand):
+    """Refuses an option that is given twice, where Typer would keep the last without a word."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        *_, options = self.make_parser(ctx).parse_args(args=list(args))
+        for option, times in Counter(options).items():
+            harmless = getattr(option, "is_flag", False) and not option.secondary_opts
+            if times > 1 and not (option.multiple or harmless):
+                name = " or ".join([max(option.opts, key=len), *option.secondary_opts])
+                raise QRBMError(f"{name} is given {times} times, and this command takes it once.")
+        return super().parse_args(ctx, args)
 
 
 def given(**options: Any) -> dict[str, Any]:

@@ -8,8 +8,8 @@ from typer import Option
 
 import qrbm_compile as qrbm
 from qrbm_compile.cli import options
-from qrbm_compile.cli.console import print_json, progress_bar, stdout, warnings_as_notes
-from qrbm_compile.cli.engine import EngineOptions
+from qrbm_compile.cli.backend import BackendOptions
+from qrbm_compile.cli.console import print_json, stdout
 from qrbm_compile.cli.run import check_result_path
 from qrbm_compile.errors import QRBMError
 
@@ -22,9 +22,9 @@ SHOWN_SAMPLES = 5
 def sample(
     *,
     model_file: options.ModelArgument,
-    backend: options.BackendOption = "simulator",
-    targets: options.TargetsOption = None,
-    shot_counts: options.ShotsOption = None,
+    where: BackendOptions,
+    target: options.TargetOption = None,
+    shots: Annotated[int, Option(min=1, help="The number of samples.")] = options.DEFAULT_SHOTS,
     tolerance: options.ToleranceOption = None,
     clamp: Annotated[
         list[str] | None,
@@ -34,37 +34,35 @@ def sample(
         ),
     ] = None,
     chip: options.ChipOptions,
-    workers: options.WorkersOption = None,
     seed: options.SeedOption = 0,
     output: options.ResultOption = None,
     overwrite: options.OverwriteOption = False,
     as_json: options.JsonOption = False,
-    engine: EngineOptions,
 ) -> None:
     """Sample the Boltzmann machine in MODEL, and compare with its exact distribution.
 
-    The default --tolerance is auto on qvm and engine, and 0 on the simulator.
+    The default --tolerance is auto on qvm and on devices, and 0 on the simulator.
     """
-    target = options.once(targets, "--target", options.DEFAULT_TARGET)
-    shots = options.once(shot_counts, "--shots", options.DEFAULT_SHOTS)
-    engine.check(backend, target)
+    where.check(target)
     machine = qrbm.load(model_file).network.as_machine()
     check_result_path(output, overwrite, model_file)
     clamped = _clamped(clamp or [])
     machine = machine.clamp(clamped) if clamped else machine
     if tolerance is None:
-        tolerance = "auto" if backend in ("qvm", "engine") else 0.0
+        tolerance = "auto" if where.is_noisy else 0.0
     compiling = vars(chip) | {"tolerance": tolerance}
-    if backend == "exact":  # No circuit is needed, so none is too large.
+    if where.is_exact:  # No circuit is needed, so none is too large.
         samples = qrbm.sample(machine, "exact", shots, seed)
-    elif backend == "engine":
-        samples = engine.run(
-            machine, None, target=target, shots=shots, seed=seed, as_json=as_json, **compiling
-        )
     else:
-        program = qrbm.compile(machine, target, **compiling)
-        with warnings_as_notes(), progress_bar("Shots") as progress:
-            samples = qrbm.sample(program, backend, shots, seed, workers=workers, progress=progress)
+        samples = where.run(
+            machine,
+            None,
+            target=target,
+            compiling=compiling,
+            as_json=as_json,
+            shots=shots,
+            seed=seed,
+        )
     if clamped:
         samples = _completed(samples, clamped)
     if output:

@@ -40,10 +40,6 @@ class Scores:
         return int(self.confusion.sum()) + self.unknown_labels
 
     @property
-    def strangers(self) -> int:
-        return self.unknown_labels
-
-    @property
     def accuracy(self) -> float:
         return int(self.confusion.trace()) / self.rows
 

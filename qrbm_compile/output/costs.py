@@ -5,23 +5,23 @@ Everything is counted from templates, so a layer of a million circuits costs no 
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from math import ceil, hypot, prod, sqrt
+from math import ceil, prod, sqrt
 from typing import Any
 
 import cirq
 
 from qrbm_compile.compiled import CompiledLayer, CompiledNetwork, TileGroup
 from qrbm_compile.output.counts import Counts
-from qrbm_compile.output.forecast import LayerForecast, forecasts
 from qrbm_compile.passes import cost_model
 from qrbm_compile.passes.estimate import Budget
+from qrbm_compile.passes.forecast import LayerForecast, output_error, probes
 from qrbm_compile.passes.stages import STAGES
+from qrbm_compile.planning.advice import warnings_for
+from qrbm_compile.planning.choice import plan
+from qrbm_compile.planning.plan import Plan
 from qrbm_compile.support.choices import Stage
-from qrbm_compile.support.words import counted, percent
+from qrbm_compile.support.words import counted
 from qrbm_compile.target import Target
-from qrbm_compile.target.job_limits import MAX_CIRCUIT_NS
-
-NO_SIGNAL = 0.05
 
 _TOTALS = "qubits", "circuits", "two_qubit_gates", "duration_ns", "signal", "output_error"
 
@@ -202,8 +202,15 @@ class Costs:
 
     @cached_property
     def layers(self) -> tuple[LayerReport, ...]:
-        pairs = zip(self.program.layers, forecasts(self.program), strict=True)
-        return tuple(LayerReport(layer, self, forecast) for layer, forecast in pairs)
+        return tuple(
+            LayerReport(layer, self, probe.forecast((g.stages, g.grid) for g in layer.groups))
+            for layer, probe in zip(self.program.layers, probes(self.program.network), strict=True)
+        )
+
+    @cached_property
+    def plan(self) -> Plan:
+        """What a run of this size sends to the target, and its price."""
+        return plan(self.program, self.rows if self.program.network.input_width else 1, self.shots)
 
     @property
     def target(self) -> Target:
@@ -243,17 +250,14 @@ class Costs:
     @cached_property
     def output_errors(self) -> dict[str, float]:
         """The predicted mean absolute error of the network's outputs, under each mitigation."""
-        errors = dict.fromkeys(self.layers[0].forecast.mitigations, 0.0)
-        for layer in self.layers:
-            for name, earlier in errors.items():
-                errors[name] = hypot(layer.error_under(name), layer.forecast.gain * earlier)
-        return errors
+        forecasts, shots = self._forecasts, [self.shots] * len(self.layers)
+        names = forecasts[0].mitigations
+        return {name: output_error(forecasts, name, shots, self.rows) for name in names}
 
     @property
     def mitigation(self) -> str:
-        """The one that a run takes by default."""
-        readable = "readout_error" not in self.target.calibration.assumed
-        return cost_model.best_mitigation(self.output_errors, readout=readable)
+        """The one that suits these circuits best."""
+        return cost_model.best_mitigation(self.output_errors, self.target)
 
     @property
     def output_error(self) -> float:
@@ -262,25 +266,12 @@ class Costs:
     @property
     def warnings(self) -> tuple[str, ...]:
         """Reasons not to run this program on its target, each with what would help."""
-        found, worst = [], max(self.layers, key=lambda layer: layer.output_error).forecast
-        tolerable = max(cost_model.TOLERABLE_ERROR, 1 / sqrt(self.shots))
-        lost = self.signal < NO_SIGNAL and self.mitigation != "twins"  # They restore each layer's.
-        if self.output_error > tolerable or lost:
-            ways = ", or ".join(worst.remedies(self.shots, self.rows))
-            verdict = "leaves no signal" if self.signal < NO_SIGNAL else "will change the answers"
-            found.append(
-                f"Device noise {verdict} on {self.target.name}: we predict that "
-                f"{percent(self.signal)} of the outputs' contrast survives, and an error of "
-                f"{self.output_error:.3f} at {counted(self.shots, 'shot')}. "
-                f"To mend that, {ways or 'take a smaller model or a better chip'}."
-            )
-        if self.target.device is not None and self.duration_ns > MAX_CIRCUIT_NS:
-            found.append(
-                f"A circuit lasts {self.duration_ns / 1000:,.1f} µs, and Quantum Engine allows "
-                f"about {MAX_CIRCUIT_NS // 1000} µs. "
-                f"{worst.shortened_by} shortens it."
-            )
-        return tuple(found)
+        shots = [self.shots] * len(self.layers)
+        return warnings_for(self.program, self._forecasts, self.mitigation, shots, self.rows)
+
+    @property
+    def _forecasts(self) -> list[LayerForecast]:
+        return [layer.forecast for layer in self.layers]
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -303,7 +294,8 @@ class Costs:
             "target": self.target.name,
             **_fields(self.target, "gate", "calibrated"),
             **_fields(self, "joint", "tolerance", *_TOTALS, "shots", "mitigation", "output_errors"),
-            **_fields(self, "warnings", "notes"),
+            **_fields(self, "warnings", "notes", "rows"),
+            **_fields(self.plan, "cost", "unit"),
             "layers": [layer.to_dict() for layer in self.layers],
         }
 

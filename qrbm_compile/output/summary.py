@@ -7,7 +7,7 @@ import cirq
 from qrbm_compile.output.costs import Costs, LayerReport, TemplateReport
 from qrbm_compile.output.counts import Counts
 from qrbm_compile.support.blocks import Block, Heading, Table
-from qrbm_compile.support.words import counted, percent
+from qrbm_compile.support.words import counted, percent, priced
 
 MOST_UNITS_LISTED = 32
 
@@ -89,13 +89,26 @@ def _totals(part: Costs | LayerReport) -> list[str]:
 
 def _remarks(reports: Sequence[Costs]) -> Iterator[str]:
     yield from dict.fromkeys(map(_meaning, reports))
+    yield from map(_price, reports)
     yield from dict.fromkeys(note for each in reports for note in each.notes)
     yield from (f"Warning: {warning}" for each in reports for warning in each.warnings)
 
 
 def _meaning(report: Costs) -> str:
-    meaning = report.layers[0].forecast.meaning
+    kept = "their units' joint distribution" if report.joint else "each unit's own probability"
+    meaning = f"Circuits give {kept} (joint={report.joint})."
+    if not report.program.network.input_width:
+        meaning = "A machine's output error is the mean absolute error of E[v], E[h] and E[v·h]."
     return f"{meaning} The output error is predicted for {counted(report.shots, 'shot')} a circuit."
+
+
+def _price(report: Costs) -> str:
+    plan = report.plan
+    rows = f" of {counted(report.rows, 'row')}" if report.program.network.input_width else ""
+    return (
+        f"On {report.target.name}, a run{rows} with those shots costs "
+        f"{priced(plan.cost, plan.unit)}, in {counted(plan.jobs, 'job')}."
+    )
 
 
 def _tiling(layer: LayerReport) -> str:

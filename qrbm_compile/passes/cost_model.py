@@ -5,6 +5,7 @@ willow_pink, weber and rainbow. `python -m benchmarks.answers` holds the predict
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -27,17 +28,23 @@ FLIPS_PER_FAULT, FLIPS_PER_DECAY = 0.5, 1.2
 
 MITIGATIONS = "none", "readout", "twins"
 TYPICAL_SWING = 0.15  # Of trained outputs: see `Forecast`.
-SWING_PER_SPREAD = 3.0  # Real inputs are correlated, and swing outputs further than even ones.
+SWING_PER_SPREAD = 3.0  # Real inputs are correlated, and move outputs further than random ones.
 TWIN_SPREAD = 1.5  # The standard deviation of the twins' answers, over that of all candidates.
+# How far a class trails the winner, in classifiers of gearboxes, digits and MNIST: the mean and the
+# standard deviation. Plans expect the price of later rounds by this.
+TYPICAL_LEAD, LEAD_SPREAD = 0.45, 0.2
 
 # These are choices, and were not fitted.
-TOLERABLE_ERROR = 0.04  # A third of the usual gap between a classifier's two largest outputs.
+TOLERABLE_ERROR = 0.04  # Past this, a classifier's answers change.
+ENOUGH_ERROR = 0.018  # Without a budget, automatic shots stop at this on rows that stay unclear.
+PRICE_WORTHY_LOSS = 1.15  # A cheaper plan may err this many times more than the best.
+QUEUE_WORTHY_SAVING = 1.1  # A further round must divide the price by this, as it waits in a queue.
 TWINS_GAIN = 0.9  # Twins cost shots, so they must promise to leave this share of the error.
 READOUT_LOSS = 1.03  # Readout is corrected unless that magnifies the error by more than this.
 CLEAR_CONTRAST = 6.0  # Standard errors by which twins must show the contrast that they undo.
-PLANNED_SHOTS, PLANNED_ROWS = 1000, 100  # For each unit and row: the run that plans are made for.
+PLANNED_SHOTS, PLANNED_ROWS = 1000, 100  # The compiler lays units out for a run of this size.
 
-_MEAN_ABSOLUTE = 0.8  # Of a standard normal variable.
+MEAN_ABSOLUTE = 0.8  # Of a standard normal variable.
 
 
 @dataclass(frozen=True)
@@ -46,13 +53,14 @@ class NoiseResponse:
 
     contrast_per_fault: float  # What a unit loses to a fault that can reach it.
     distortion: float  # The error that no straight line undoes, at a contrast of 1/e.
-    growth: float = 1.0  # It grows as this power of the faults.
-    rest: float = 0.5  # The output towards which faults pull.
+    growth: float = 1.0  # The distortion grows as this power of the faults.
+    limit: float = 0.5  # The output that remains after very many faults.
+    distortion_per_radian: float = 0.0  # What coherent errors add without Pauli frames.
 
 
-LADDER = NoiseResponse(0.6, 0.055, growth=1.7)
-COMB = NoiseResponse(0.95, 0.012)
-CHAIN = NoiseResponse(0.85, 0.03, rest=0.4)
+LADDER = NoiseResponse(0.6, 0.055, growth=1.7)  # Frames make no difference to a ladder.
+COMB = NoiseResponse(0.95, 0.012, distortion_per_radian=0.1)
+CHAIN = NoiseResponse(0.85, 0.03, limit=0.4, distortion_per_radian=0.1)
 DRAWS = NoiseResponse(0.5, 0.0)  # Only for the signal. `tolerance.py` predicts the moments.
 
 
@@ -60,84 +68,94 @@ DRAWS = NoiseResponse(0.5, 0.0)  # Only for the signal. `tolerance.py` predicts 
 class Forecast:
     """What noise will do to some units' outputs.
 
-    The planner takes a typical swing and spread, so that weights never decide structure.
+    The compiler takes a typical swing and spread, so that weights never decide structure.
     """
 
     response: NoiseResponse
     faults: Floats  # Those that can reach each unit in one shot, over all its slices.
     misread: Floats  # For each unit: P(0 is read as 1), P(1 is read as 0).
+    stray: Floats | float = 0.0  # Coherent errors that no frames cancel, in radians.
     slices: int = 1
-    shot_noise: float = 1.0  # Over that of one circuit.
-    tiles: int = 1  # That share the template, and so its twins.
-    swing: float = TYPICAL_SWING  # The exact outputs' mean distance from where noise pulls them.
+    shot_noise: float = 1.0  # As a multiple of one circuit's.
+    circuits: float = 1  # How many a row of data runs on this template. They share its twins.
+    swing: float = TYPICAL_SWING  # The exact outputs' mean distance from the response's limit.
     spread: float = TYPICAL_SWING  # Their standard deviation over inputs.
 
-    def with_outputs(self, outputs: Floats, of_twins: Floats, rest: float) -> "Forecast":
+    def with_outputs(self, outputs: Floats, twin_outputs: Floats, limit: float) -> "Forecast":
         """For a layer that gives these within its network, on random inputs, and on mere noise."""
-        spread = float(np.median(of_twins.std(axis=0)))
-        standing = float(abs(outputs.mean(axis=0) - rest).mean())
+        spread = float(np.median(twin_outputs.std(axis=0)))
+        standing = float(abs(outputs.mean(axis=0) - limit).mean())
         swing = max(min(TYPICAL_SWING, SWING_PER_SPREAD * spread), standing)
         return replace(self, swing=swing, spread=spread)
 
-    @property
+    @cached_property
+    def gate_signal(self) -> Floats:
+        """The share of each output's contrast that reaches the measurement."""
+        return np.asarray(np.exp(-np.minimum(self.response.contrast_per_fault * self.faults, 100)))
+
+    @cached_property
     def signal(self) -> Floats:
-        """The share of each output's contrast that survives."""
-        readout = np.maximum(1 - self.misread.sum(axis=1), 0) ** self.slices
-        return np.asarray(self._gate_signal * readout)
+        """The share of each output's contrast that also survives the measurement."""
+        return np.asarray(self.gate_signal * self._readout_signal**self.slices)
 
-    def errors(self, shots: float, rows: int) -> dict[str, float]:
-        """The outputs' mean absolute error under each mitigation. Causes add in squares."""
-        gates, signal = self._gate_signal, self.signal
-        bent = self._distortion * gates
+    @cached_property
+    def distortion(self) -> Floats:
+        """Each output's mean absolute error once its contrast is restored, without shot noise."""
+        response = self.response
+        lost = response.contrast_per_fault * self.faults / self.slices
+        of_faults = response.distortion * lost**response.growth
+        of_strays = response.distortion_per_radian * self.stray
+        return np.asarray(np.hypot(of_faults, of_strays) * self.slices**0.5)
+
+    def error(self, mitigation: str, shots: float, rows: float) -> float:
+        """The outputs' mean absolute error. Its causes add in squares."""
+        if mitigation == "twins":
+            twin_shots = shots * (rows * self.circuits) ** 0.5
+            slope_error = 0.5 / twin_shots**0.5 / max(TWIN_SPREAD * self.spread, 1e-9)
+            restored = min(self.restored_error(shots, rows), 0.5)
+            if self._contrast.min() > CLEAR_CONTRAST * slope_error:
+                return restored
+            # Twins that cannot show the contrast fall back on the readout's response.
+            return max(restored, min(self.error("readout", shots, rows), 0.5))
+        bent, scatter = self.distortion * self.gate_signal, self._scatter(shots)
+        if mitigation == "readout":
+            return _total(self.swing * (1 - self.gate_signal), bent, scatter / self._readout_signal)
         offset = (self.misread[:, 0] - self.misread[:, 1]) / 2
-        readout = np.maximum(1 - self.misread.sum(axis=1), 1e-9)
-        twin_shots = shots * np.sqrt(rows * self.tiles)
-        slope_error = 0.5 / np.sqrt(twin_shots) / max(TWIN_SPREAD * self.spread, 1e-9)
-        clear = self._contrast.min() > CLEAR_CONTRAST * slope_error
-        return {
-            "none": _total(self.swing * (1 - signal), offset, bent, self._scatter(shots)),
-            "readout": _total(self.swing * (1 - gates), bent, self._scatter(shots) / readout),
-            "twins": min(self.restored_error(shots, rows), 0.5) if clear else 0.5,
-        }
+        return _total(self.swing * (1 - self.signal), offset, bent, scatter)
 
-    def restored_error(self, shots: float, rows: int) -> float:
+    def restored_error(self, shots: float, rows: float) -> float:
         """The error once twins have restored the contrast, which magnifies all that is left.
 
         It still ranks circuits that are too noisy for twins at this number of shots.
         """
-        with_twins = np.sqrt(1 + 2 / np.sqrt(rows * self.tiles))  # They have shot noise too.
-        return _total(self._distortion, self._scatter(shots) * with_twins / self._contrast)
+        with_twins = (1 + 2 / (rows * self.circuits) ** 0.5) ** 0.5  # They have shot noise too.
+        return _total(self.distortion, self._scatter(shots) * with_twins / self._contrast)
 
-    @property
-    def _gate_signal(self) -> Floats:
-        return np.asarray(np.exp(-np.minimum(self.response.contrast_per_fault * self.faults, 100)))
+    @cached_property
+    def _readout_signal(self) -> Floats:
+        return np.asarray(np.maximum(1 - self.misread.sum(axis=1), 1e-9))
 
-    @property
-    def _distortion(self) -> Floats:
-        lost = self.response.contrast_per_fault * self.faults / self.slices
-        return np.asarray(self.response.distortion * self.slices**0.5 * lost**self.response.growth)
-
-    @property
+    @cached_property
     def _contrast(self) -> Floats:
-        """Of one circuit."""
+        """The signal of one circuit."""
         return np.asarray(np.maximum(self.signal ** (1 / self.slices), 1e-9))
 
     def _scatter(self, shots: float) -> float:
-        return float(_MEAN_ABSOLUTE * 0.5 / np.sqrt(shots) * self.shot_noise)
+        return float(MEAN_ABSOLUTE * 0.5 / shots**0.5 * self.shot_noise)
 
 
 def _total(*causes: Floats | float) -> float:
     return float(np.mean(np.sqrt(sum(np.square(cause) for cause in causes))))
 
 
-def best_mitigation(errors: dict[str, float], *, readout: bool = True) -> str:
-    """The default. `readout` says whether the target has readout errors to correct with."""
+def best_mitigation(errors: dict[str, float], target: Target) -> str:
+    """The default, given the predicted error under each mitigation that is possible."""
     if len(errors) == 1:
         return next(iter(errors))
     # Where other errors are this large, correcting readout only magnifies them.
     helps = errors["readout"] < min(READOUT_LOSS * errors["none"], 2 * TOLERABLE_ERROR)
-    free = "readout" if readout and helps else "none"
-    return "twins" if errors["twins"] < TWINS_GAIN * errors[free] else free
+    free = "readout" if helps and "readout_error" not in target.calibration.assumed else "none"
+    return "twins" if errors.get("twins", np.inf) < TWINS_GAIN * errors[free] else free
 
 
 class Rates(NamedTuple):

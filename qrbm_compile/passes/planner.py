@@ -8,7 +8,7 @@ total shots. Visibles are split only where one unit does not fit.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
 from math import ceil
 from typing import Any
@@ -30,6 +30,37 @@ Layout = list[tuple[Stages, TileGrid]]
 
 SHARES = 2, 3, 4  # Units on one set of visibles. With more, errors only grow.
 MAX_COPIES = 32  # In one circuit.
+
+
+@dataclass(frozen=True, eq=False)
+class UnitsAlike:
+    """Units of one fan-in, with some equal slices of their inputs. Any copy can compute any."""
+
+    source: Layer
+    units: Indices
+    slices: Share
+    parts: tuple[int | None, ...]
+    constructions: list[Construction]  # The first gives each unit visibles of its own.
+
+    def sets(self, construction: Construction) -> Indices:
+        """The units, with a row for those that share one copy."""
+        return self.units.reshape(-1, construction.shape[1])
+
+    def grid(self, blocks: Indices) -> TileGrid:
+        """The tiles for sets of units, given as (circuits, copies, units of a copy)."""
+        slices = replace(self.slices, length=self.slices.length or 1)
+        return grid(blocks, _inputs(self.source, blocks[..., 0]), slices, self.parts)
+
+
+def units_alike(source: Layer, units: Indices, budget: ChipBudget) -> Iterator[UnitsAlike]:
+    kind, fan_in = DECOMPOSITIONS[source.kind], source.fan_in[units]
+    for width in np.unique(fan_in).tolist():
+        own = units[fan_in == width]
+        most_inputs, _ = kind.tile_shape(source, width, 1, budget)
+        sharing = [k for k in SHARES if source.mask is None and len(own) % k == 0]
+        for slices in shares(width, most_inputs):
+            constructions = kind.separate(source, slices.length, sharing)
+            yield UnitsAlike(source, own, slices, _parts(kind, width, most_inputs), constructions)
 
 
 class Planner:
@@ -93,23 +124,13 @@ class Planner:
         return min(layouts, key=_gates)
 
     def _separate(self, source: Any, units: Indices) -> Layout:
-        kind, fan_in, layout = DECOMPOSITIONS[source.kind], source.fan_in[units], Layout()
-        for width in np.unique(fan_in).tolist():
-            own = units[fan_in == width]
-            most_inputs, _ = kind.tile_shape(source, width, 1, self._budget)
-            for rows in shares(width, most_inputs):
-                sharing = [k for k in SHARES if source.mask is None and len(own) % k == 0]
-                best = self._best(kind, kind.separate(source, rows.length, sharing), len(own))
-                sets = own.reshape(-1, best.construction.shape[1])
-                for columns in shares(len(sets), len(best.copies)):
-                    blocks = sets[columns.of(np.arange(len(sets)))]
-                    tiles = grid(
-                        blocks,
-                        _inputs(source, blocks[..., 0]),
-                        replace(rows, length=rows.length or 1),
-                        _parts(kind, width, most_inputs),
-                    )
-                    layout.append((self._stages(best.construction, columns.length), tiles))
+        layout = Layout()
+        for alike in units_alike(source, units, self._budget):
+            best = self._best(DECOMPOSITIONS[source.kind], alike.constructions, len(alike.units))
+            sets = alike.sets(best.construction)
+            for columns in shares(len(sets), len(best.copies)):
+                tiles = alike.grid(sets[columns.of(np.arange(len(sets)))])
+                layout.append((self._stages(best.construction, columns.length), tiles))
         return layout
 
     def _best(self, kind: Kind, constructions: list[Construction], units: int) -> Stages:

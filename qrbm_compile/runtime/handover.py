@@ -3,12 +3,9 @@
 Both replay a run on the results so far and keep no state, so days may pass between calls.
 """
 
-from __future__ import annotations
-
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
-from itertools import accumulate
 from typing import Any, Literal
 
 import cirq
@@ -16,20 +13,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qrbm_compile.errors import QRBMError
+from qrbm_compile.ir.arrays import Floats
+from qrbm_compile.planning.choice import MAX_SHOTS, Order, checked_limits, in_compiled_order
+from qrbm_compile.planning.plan import Plan
 from qrbm_compile.program import Program
-from qrbm_compile.runtime.backend import Backend
-from qrbm_compile.runtime.execution import Execution
 from qrbm_compile.runtime.job import Job, bits_of
-from qrbm_compile.runtime.planning import MAX_SHOTS, Plan, plan
+from qrbm_compile.runtime.measurement import Measurement
+from qrbm_compile.runtime.provenance import origin
 from qrbm_compile.runtime.result import Result
-from qrbm_compile.runtime.running import checked_inputs, execute, read_layer
-from qrbm_compile.support.bits import Bits
+from qrbm_compile.runtime.running import checked_inputs
+from qrbm_compile.runtime.sweeps import submissions
 from qrbm_compile.support.choices import Mitigation
 from qrbm_compile.target.job_limits import JobLimits
 
 Results = Iterable[cirq.Result | Iterable[cirq.Result]]
 
-_REPLAY_LIMITS = JobLimits(shots=2**62, seconds=None)
+_EXPORT_LIMITS = JobLimits(shots=2**62, seconds=None)  # An export never splits a row's shots.
 
 
 def next_jobs(
@@ -46,37 +45,13 @@ def next_jobs(
     Args:
         results: Those of all earlier jobs in their order, in one list or in lists of lists.
         shots: For each row and tile, over all of its Pauli frames.
-        limits: The most that one job may take. The default suits Quantum Engine.
+        limits: The most that one job may take. The default is the target's.
     """
     _, X = checked_inputs(program, X)
-    flat = _flattened(results)
-    planned = plan(
-        program, len(X), shots, mitigation=mitigation, limits=limits, rows_per_pass=len(X)
-    )
-    counts = [0] * len(program.layers)
-    for load in planned.workloads:
-        counts[load.layer] += load.results
-    starts = [0, *accumulate(counts)]
-    if len(flat) > starts[-1]:
-        raise _miscounted(starts[-1], len(flat))
-    due = sum(start <= len(flat) for start in starts) - 1  # The first layer that lacks results.
-
-    # A layer's outputs follow from its own bits alone. So only the two layers before this one are
-    # read: the second gives the inputs, and the first gives the values to check the second by.
-    first = max(due - 2, 0)
-    replay = _Replay(flat, used=starts[first])
-    execution = Execution(program, planned, replay, 0)
-    inputs = np.zeros((len(X), program.layers[first].source.shape[0])) if first else X
-    for step in range(first, due):
-        replay.checks_values = step > first or not first
-        inputs = read_layer(execution, step, *execution.measure(step, inputs))[0].as_inputs()
-    if due == len(program.layers):
-        return []
-    jobs = []
-    for job in execution.work(due, inputs).jobs:
-        if (done := len(replay.take(job))) < len(job.values):
-            jobs.append(replace(job, values=job.values[done:]))
-    return jobs
+    flat, planned = _flattened(results), _plan(program, len(X), shots, mitigation, limits)
+    if len(flat) > planned.rows:
+        raise _miscounted(planned.rows, len(flat))
+    return _replay(planned, X, flat, exact_inputs=False)[1]
 
 
 def estimate(
@@ -128,7 +103,10 @@ def estimate(
     for planned, exact in readings:
         try:
             if planned:
-                return execute(Execution(program, planned, _Replay(flat), 0), X, exact_inputs=exact)
+                measurement, _ = _replay(planned, X, flat, exact_inputs=exact)
+                source = origin("own jobs", program.target.name, 0, program.joint)
+                spent = {"cost": planned.cost, "unit": planned.unit}
+                return measurement.result(source | spent, exact_inputs=exact)
         except _OtherValues as mismatch:
             error = mismatch
     raise error
@@ -145,25 +123,69 @@ def _plans_that_fit(
     """The plan of `next_jobs` and that of an export, each if these could be its results."""
     first, total = (results[0].repetitions if results else 1), sum(x.repetitions for x in results)
 
-    def planned(shots: int) -> Plan:
-        return plan(program, rows, shots, mitigation=mitigation, limits=limits, rows_per_pass=rows)
+    framed = _plan(program, rows, 1, mitigation, limits)
 
-    def fits(candidate: Plan) -> bool:
-        return sum(load.results for load in candidate.workloads) == len(results)
+    def planned(shots: int) -> Plan:
+        return replace(framed, rounds=(shots,))
 
     if shots is None:  # A run's total grows with its shots, so only one number can give it.
         found = bisect_left(range(1, MAX_SHOTS), total, key=lambda n: planned(n).shots) + 1
         shots = found if planned(found).shots == total else None
-    framed = planned(shots or first * planned(1).workloads[0].frames)
-    exported = None
-    if mitigation != "twins":
-        plain = planned(shots or first)
-        loads = (replace(load, frames=1, limits=_REPLAY_LIMITS) for load in plain.workloads)
-        exported = replace(plain, workloads=tuple(loads))
-        exported = exported if fits(exported) else None
-    if not (fits(framed) or exported):
-        raise _miscounted(sum(load.results for load in framed.workloads), len(results))
-    return framed if fits(framed) else None, exported
+    frames = max(group.frames for group in program.groups)
+    framed = _plan(program, rows, shots or first * frames, mitigation, limits)
+    exported = _plan(program, rows, shots or first, mitigation, _EXPORT_LIMITS, framed=False)
+    fits = framed.rows == len(results)
+    fits_export = exported.rows == len(results) and mitigation != "twins"
+    if not (fits or fits_export):
+        raise _miscounted(framed.rows, len(results))
+    return framed if fits else None, exported if fits_export else None
+
+
+def _plan(
+    program: Program,
+    rows: int,
+    shots: int,
+    mitigation: Mitigation,
+    limits: JobLimits | None,
+    *,
+    framed: bool = True,
+) -> Plan:
+    limits = checked_limits(limits or program.target.limits)
+    return in_compiled_order(program, rows, Order(shots, mitigation), limits, framed=framed)
+
+
+def _replay(
+    plan: Plan, X: Floats, results: list[cirq.Result], *, exact_inputs: bool
+) -> tuple[Measurement, list[Job]]:
+    """Count the results, as far as they go. Also gives the jobs that lack results in that layer."""
+    program, used, due = plan.program, 0, list[Job]()
+    measurement = Measurement(plan, X, 0, program.target, noisy=plan.mitigation != "none")
+    for number, (layer, exact) in enumerate(program.exact_inputs(X if exact_inputs else None)):
+        everything = np.ones((len(X), layer.outputs), bool)
+        sweeps = measurement.sweeps(number, everything, plan.rounds[0], inputs=exact)
+        for submission in submissions(sweeps, plan.limits, plan.price):
+            for job, size, labels in submission:
+                own = results[used : used + size.rows]
+                _check_values(job, own, used)
+                if len(own) == size.rows:
+                    measurement.add(number, labels, bits_of(own, job))
+                else:
+                    due.append(replace(job, values=job.values[len(own) :]))
+                used += size.rows
+        if due:
+            break
+    return measurement, due
+
+
+def _check_values(job: Job, results: list[cirq.Result], first: int) -> None:
+    """Results of a sweep carry their values, which must be the job's."""
+    for number, (result, values) in enumerate(zip(results, job.values, strict=False), first):
+        if result.params:
+            given = {str(symbol): value for symbol, value in result.params.param_dict.items()}
+            if not np.allclose([given.get(s, np.nan) for s in job.symbols], values, atol=1e-5):
+                raise _OtherValues(
+                    f"Result {number} is out of order, or from other inputs or weights."
+                )
 
 
 def _miscounted(expected: int, given: int) -> QRBMError:
@@ -175,31 +197,6 @@ def _miscounted(expected: int, given: int) -> QRBMError:
 
 class _OtherValues(QRBMError):
     """A result of a sweep carries other values than its job has."""
-
-
-class _Replay(Backend):
-    """Answers jobs with results that are there already."""
-
-    name = "own jobs"
-
-    def __init__(self, results: list[cirq.Result], used: int = 0) -> None:
-        self._results, self._used, self.checks_values = results, used, True
-
-    def __call__(self, jobs: Iterable[Job], /) -> Iterator[Bits]:
-        return (bits_of(self.take(job), job) for job in jobs)
-
-    def take(self, job: Job) -> list[cirq.Result]:
-        """As many of the job's results as there are. Those of a sweep must carry its values."""
-        start, self._used = self._used, self._used + len(job.values)
-        results = self._results[start : self._used]
-        for number, (result, values) in enumerate(zip(results, job.values, strict=False), start):
-            if self.checks_values and result.params:
-                given = {str(symbol): value for symbol, value in result.params.param_dict.items()}
-                if not np.allclose([given.get(s, np.nan) for s in job.symbols], values, atol=1e-5):
-                    raise _OtherValues(
-                        f"Result {number} is out of order, or from other inputs or weights."
-                    )
-        return results
 
 
 def _flattened(results: Any) -> list[cirq.Result]:

@@ -43,13 +43,13 @@ def bits_of(results: Sequence[cirq.Result], job: Job) -> Bits:
 
 
 def checked_bits(answer: object, shape: tuple[int, int, int]) -> Bits:
-    """A backend's answer to one job, which must be zeros and ones in this shape."""
+    """A backend's answer to one job, which must be zeros and ones. It may have further shots."""
     expected = f"A job should give {shape} rows, shots and bits"
     try:
         bits = np.asarray(answer)
     except ValueError:
         raise QRBMError(f"{expected}, but its results have rows of unequal length.") from None
-    if bits.shape != shape:
+    if bits.ndim != 3 or bits.shape[::2] != shape[::2] or bits.shape[1] < shape[1]:
         found = f"have shape {bits.shape}" if bits.shape else f"are a {type(answer).__name__}"
         raise QRBMError(f"{expected}, but its results {found}.")
     if bits.dtype != np.bool_ and (strange := (bits != 0) & (bits != 1)).any():

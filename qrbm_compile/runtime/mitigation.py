@@ -1,28 +1,21 @@
-"""Undoing device noise in averages.
+"""Undoing device noise in averages, and finding how much of it is left.
 
 Noise is taken to turn each measured qubit's P(1) from p into low + (high − low)·p. "readout" takes
-`low` and `high` from the target's calibration. "twins" measures them, gate noise included, by
-running the same circuits with the same weights on random inputs, whose right answers are known.
+`low` and `high` from the target's calibration. "twins" measures them, gate noise included. Twins
+are calibration circuits: the same circuits and weights on random inputs, whose answers are known.
 (Twins at Clifford angles remove less error, since how an error spreads depends on the weights.)
 """
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from qrbm_compile.compiled import Tile, TileGroup
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats
-from qrbm_compile.runtime.planning import TWINS
+from qrbm_compile.runtime.counts import CircuitCounts
 from qrbm_compile.runtime.result import Result
 from qrbm_compile.runtime.uncertainty import REPLICAS
-from qrbm_compile.runtime.work import Batch, LayerWork
-from qrbm_compile.support.bits import Packed, count_ones
-from qrbm_compile.target import Target
 
-# Per twin. Those whose answers lie furthest apart are run. Inputs near 0 and 1 would spread the
-# answers more, but they err unlike real data.
-_CANDIDATES = 16
 _EXPECTED_SHIFT = 0.1  # How far gate noise may well move `low` and `high`.
 
 
@@ -35,89 +28,97 @@ class NoContrastError(QRBMError):
     result: Result
 
 
-def readout_response(target: Target, group: TileGroup) -> Floats:
-    """`low` and `high` of each measured qubit, by the calibration."""
-    errors = target.calibration.readout_error[list(map(target.qubit_index, group.output_qubits))]
-    return np.stack([errors[:, 0], 1 - errors[:, 1]], axis=-1)
+@dataclass(frozen=True)
+class Response:
+    """How each measured bit of a circuit follows its true probability.
+
+    Attributes:
+        ends: An ensemble of the `low` and `high` that are inverted, of shape (members, bits, 2).
+        likely_ends: Our best guess at the true two. Only twins make them the same as `ends`.
+        distortion: The standard deviation of corrected outputs about the truth, without shot noise.
+    """
+
+    ends: Floats
+    likely_ends: Floats
+    distortion: Floats
 
 
-def draw_twins(
-    group: TileGroup, rng: np.random.Generator
-) -> tuple[list[tuple[Tile, Floats]], Floats]:
-    """Random inputs, shared out among the group's tiles, and their answers. They see no data."""
-    tiles, twins, answers = list(group), [], []
-    places = np.arange(TWINS) * len(tiles) // TWINS
-    for place, count in zip(*np.unique(places, return_counts=True), strict=True):
-        X = rng.random((count * _CANDIDATES, group.source.shape[0]))
-        exact = tiles[place].probabilities(X)
-        # By rank, so that a unit whose answers are skewed still gets twins from both ends.
-        ranks = exact.argsort(axis=0).argsort(axis=0) - (len(exact) - 1) / 2
-        telling = np.square(ranks).sum(axis=1).argsort()[-count:]
-        twins.append((tiles[place], X[telling]))
-        answers.append(exact[telling])
-    return twins, np.concatenate(answers)
+def response(circuit: CircuitCounts, mitigation: str, rng: np.random.Generator) -> Response:
+    labels = circuit.labels
+    if mitigation == "twins" and circuit.twin_shots.any():
+        return _measured_response(circuit, rng)
+    ends = np.broadcast_to(
+        [0.0, 1.0] if mitigation == "none" else labels.readout, labels.readout.shape
+    )
+    likely = np.where(np.isnan(labels.predicted), ends, labels.predicted)
+    # The distortion is stated for restored contrast, and shrinks with what stays lost.
+    distortion = labels.distortion * (np.diff(likely) / np.maximum(np.diff(ends), 1e-6))[:, 0]
+    return Response(np.broadcast_to(ends, (1 + REPLICAS, *ends.shape)), likely, distortion)
 
 
-def corrected(
-    frequencies: Floats, work: LayerWork, samples: Sequence[Packed], rng: np.random.Generator
-) -> Floats:
-    """Correct an ensemble of shape (members, rows, factors, units), given each batch's samples."""
-    if work.mitigation == "none":
-        return frequencies
-    # For each template, an ensemble of `low` and `high` of shape (members, bits, 2).
-    responses = {batch.template: batch.readout[None] for batch in work.batches}
-    for batch, packed in zip(work.batches, samples, strict=True):
-        if batch.twins:
-            measured = count_ones(packed) / batch.shots
-            _check_contrast(batch, measured)
-            responses[batch.template] = _fit(batch, measured, rng)
-    result = np.empty_like(frequencies)
-    for batch in (batch for batch in work.batches if not batch.twins):
-        low, high = np.moveaxis(responses[batch.template][:, None], -1, 0)
-        own = (slice(None), *work.places(batch))
-        contrast = np.maximum(high - low, 1e-6)  # A replica without any gives a huge error.
-        result[own] = 0.5 + (frequencies[own] - (low + high) / 2) / contrast
-    return result
+def _measured_response(circuit: CircuitCounts, rng: np.random.Generator) -> Response:
+    run = circuit.twin_shots[:, 0] > 0
+    answers, shots = circuit.answers[run], circuit.twin_shots[run]
+    measured, readout = circuit.twin_ones[run] / shots, circuit.labels.readout
+    _check_contrast(answers, measured, float(shots.mean()), readout)
+    ends = _fit(answers, measured, float(shots.mean()), readout, rng)
+
+    # What the line leaves unexplained is shot noise and distortion. Copies are pooled, as one
+    # alone says too little, and the prediction stands as far as the twins allow it.
+    low, high = ends[0].T
+    line, contrast = low + (high - low) * answers, np.maximum(high - low, 1e-6)
+    shot_variance = np.clip(line * (1 - line), 1e-3, 1) / shots
+    freedom = len(answers) / max(len(answers) - 2, 1)
+    excess = (freedom * (measured - line) ** 2 - shot_variance) / contrast**2
+    found, doubt = excess.mean(), excess.std() / excess.size**0.5
+    predicted = np.square(circuit.labels.distortion)
+    pooled = max(np.clip(predicted.mean(), found - doubt, found + doubt), 0)
+    own = (
+        excess.mean(axis=0) - 2 * excess.std(axis=0) / len(excess) ** 0.5
+    )  # A copy may be far worse.
+    return Response(ends, ends[0], np.sqrt(np.maximum(pooled, own)))
 
 
-def _check_contrast(twins: Batch, measured: Floats) -> None:
+def _check_contrast(answers: Floats, measured: Floats, shots: float, readout: Floats) -> None:
     """Refuse a qubit whose bits show no contrast, where a working one's would have.
 
     Twins with few shots, or whose answers hardly differ, cannot show a contrast. They then fail
     only if their mean is far from what the answers give.
     """
-    low, high = twins.readout.T
-    expected, count = low + (high - low) * twins.answers, len(measured) * twins.shots
+    low, high = readout.T
+    expected, count = low + (high - low) * answers, len(measured) * shots
     centred = expected - expected.mean(axis=0)
     squares = np.maximum(np.square(centred).sum(axis=0), 1e-12)
     slope = (centred * measured).sum(axis=0) / squares  # 1 on a chip without gate noise.
-    # The shot noise of a working qubit, or of the one that was measured if that is larger.
-    share = (measured.sum(axis=0) * twins.shots + 2) / (count + 4)
+    # The shot noise is that of a working qubit, or of the measured one if that is larger.
+    share = (measured.sum(axis=0) * shots + 2) / (count + 4)
     variance = np.maximum(share * (1 - share), (expected * (1 - expected)).mean(axis=0))
-    error = np.sqrt(variance / twins.shots / squares)
+    error = np.sqrt(variance / shots / squares)
     offset = abs((measured - expected).mean(axis=0)) - 4 * np.sqrt(variance / count)
     dead = (slope < 3 * error) & ((slope < 1 - 4 * error) | (offset > 0.25))
     if dead.any():
         bit = dead.argmax()
         raise NoContrastError(
             f"The twins show no contrast on {dead.sum()} of {len(dead)} measured qubits: that of "
-            f"unit {twins.units[0, bit]} is {slope[bit]:.2f} ± {error[bit]:.2f}, where 1 is "
-            "perfect. Either the backend does not run these circuits, or noise leaves no signal in "
-            "them; Program.report() says what to expect. The error's .result keeps the bits."
+            f"bit {bit} is {slope[bit]:.2f} ± {error[bit]:.2f}, where 1 is perfect. Either the "
+            "backend does not run these circuits, or noise leaves no signal in them; "
+            "Program.report() says what to expect. The error's .result keeps the bits."
         )
 
 
-def _fit(twins: Batch, measured: Floats, rng: np.random.Generator) -> Floats:
-    """`low` and `high` by least squares. Each replica weighs the twins differently.
+def _fit(
+    answers: Floats, measured: Floats, shots: float, readout: Floats, rng: np.random.Generator
+) -> Floats:
+    """An ensemble of `low` and `high`, by least squares. Each replica weighs the twins differently.
 
     The fit falls back on the readout's response where the twins say little, as with few shots or
     a unit that is hardly ever on.
     """
-    shares, count = np.stack([1 - twins.answers, twins.answers], axis=-1), len(measured)
+    shares, count = np.stack([1 - answers, answers], axis=-1), len(measured)
     weights = np.vstack([np.ones(count), rng.exponential(size=(REPLICAS, count))])
-    shifts = rng.normal(0, _EXPECTED_SHIFT, (REPLICAS, *twins.readout.shape))
-    prior = np.concatenate([twins.readout[None], twins.readout + shifts])
-    prior_weight = 0.25 / twins.shots / _EXPECTED_SHIFT**2
+    shifts = rng.normal(0, _EXPECTED_SHIFT, (REPLICAS, *readout.shape))
+    prior = np.concatenate([readout[None], readout + shifts])
+    prior_weight = 0.25 / shots / _EXPECTED_SHIFT**2
     normal = np.einsum("rt,tqa,tqb->rqab", weights, shares, shares) + prior_weight * np.eye(2)
     moments = np.einsum("rt,tqa,tq->rqa", weights, shares, measured) + prior_weight * prior
     return np.linalg.solve(normal, moments[..., None])[..., 0]

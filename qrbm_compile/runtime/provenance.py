@@ -12,7 +12,7 @@ import numpy as np
 from qrbm_compile import __version__
 from qrbm_compile.support.files import PathLike, atomic
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def origin(backend: str, target: str | None, seed: int | None, joint: bool) -> dict[str, object]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.ir.arrays import Floats, Indices, check_count
+from qrbm_compile.ir.arrays import Floats, Indices, Mask, check_count
 from qrbm_compile.ir.layers import Network
 from qrbm_compile.runtime.provenance import FORMAT_VERSION, origin, save_arrays
 from qrbm_compile.runtime.samples import Samples, stored_samples
@@ -19,19 +19,20 @@ from qrbm_compile.support.archive import check_version, read_arrays, unless_dama
 from qrbm_compile.support.bits import Bits, Packed, unpack
 from qrbm_compile.support.blocks import Table, as_html
 from qrbm_compile.support.files import PathLike
+from qrbm_compile.support.leads import rivals
 
 MAX_FILE_BYTES = 2**33
-MAX_KEPT_BITS = 2**32  # 512 MB of raw samples.
 _SHOWN = 10  # Rows and columns in a notebook.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LayerResult:
-    """One layer's outputs, each of shape (rows, outputs). Units that were not run have NaN."""
+    """One layer's outputs, each of shape (rows, outputs). What was not run has NaN and no shots."""
 
     probabilities: Floats
-    stderr: Floats  # From shots alone, earlier layers' included. Device noise also adds a bias.
+    stderr: Floats  # From shots and from the device's bias, those of earlier layers included.
     raw: Floats  # Before this layer's mitigation.
+    shots: Indices
     packed: Packed | None  # (rows, factors, units that were run, bytes), by `numpy.packbits`.
     units: Indices  # Those that were run.
 
@@ -39,39 +40,43 @@ class LayerResult:
         """The probabilities, with 0 for the units that the next layer does not read."""
         return np.nan_to_num(self.probabilities)
 
-    @staticmethod
-    def joined(parts: Sequence[LayerResult]) -> LayerResult:
-        """The rows of all parts, one part after another."""
-        packed = [part.packed for part in parts if part.packed is not None]
-        # A run that was resumed after an upgrade may have been tiled in two ways.
-        packed = [own for own in packed if own.shape[1:] == packed[0].shape[1:]]
-        return LayerResult(
-            np.concatenate([part.probabilities for part in parts]),
-            np.concatenate([part.stderr for part in parts]),
-            np.concatenate([part.raw for part in parts]),
-            np.concatenate(packed) if len(packed) == len(parts) else None,
-            parts[0].units,
-        )
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
     """The outputs of a network. `probabilities`, `stderr` and `raw` are those of its last layer."""
 
     layers: tuple[LayerResult, ...]
-    shots: int  # Per row and tile; 0 if the outputs are exact.
     mitigation: str
-    provenance: Mapping[str, object]
+    provenance: Mapping[str, Any]
     extra: Mapping[str, ArrayLike] = field(default_factory=dict)  # Further arrays of its file.
 
     @staticmethod
-    def exact(network: Network, X: Floats) -> Result:
+    def exact(network: Network, X: Floats, skip: Mask | None = None) -> Result:
         """The closed form of each layer."""
         layers = []
         for layer in network.layers:
             X = layer.probabilities(X)
-            layers.append(LayerResult(X, np.zeros_like(X), X, None, np.arange(X.shape[1])))
-        return Result(tuple(layers), 0, "none", origin("exact", None, None, network.joint))
+            outputs = X if skip is None else np.where(skip[:, None], np.nan, X)
+            shots, units = np.zeros(X.shape, int), np.arange(X.shape[1])
+            layers.append(LayerResult(outputs, 0 * outputs, outputs, shots, None, units))
+        return Result(tuple(layers), "none", origin("exact", None, None, network.joint))
+
+    @property
+    def shots(self) -> int:
+        """The most that any output had. It is 0 if the outputs are exact."""
+        return int(self.layers[-1].shots.max(initial=0))
+
+    @property
+    def cost(self) -> float | None:
+        """What was spent, in `provenance["unit"]`. Results of earlier releases have None."""
+        cost: float | None = self.provenance.get("cost", None if self.shots else 0.0)
+        return cost
+
+    @property
+    def clear(self) -> Mask:
+        """For each row, whether its largest output leads all others by two standard errors."""
+        run = ~np.isnan(self.probabilities).any(axis=1)
+        return np.asarray(run & ~rivals(self.probabilities, self.stderr**2).any(axis=1))
 
     @property
     def joint(self) -> bool:
@@ -94,18 +99,19 @@ class Result:
         """A layer's bits as measured, of shape (rows, shots, outputs).
 
         Only units of one tile were measured together. Where the visibles are split, each `factor`
-        of the outputs has its own samples. Units that were not run read False.
+        of the outputs has its own samples. What was not run reads False. If rows had unequal shots,
+        these are the first ones, which all of them had.
         """
         count = len(self.layers)
         own = self.layers[check_count(layer, "layer", least=-count, most=count - 1)]
         if (packed := own.packed) is None:
-            too_large = f"over {MAX_KEPT_BITS:,} bits. Run fewer rows at a time"
+            too_large = "too large. Run fewer rows at a time"
             why = too_large if self.shots else "exact"
             raise QRBMError(f"This run kept no samples, since it was {why}.")
         factor = check_count(factor, "factor", least=0, most=packed.shape[1] - 1)
         whole = np.zeros((*own.raw.shape, packed.shape[-1]), np.uint8)
         whole[:, own.units] = packed[:, factor]
-        return unpack(whole, self.shots)
+        return unpack(whole, int(own.shots[own.shots > 0].min(initial=8 * packed.shape[-1])))
 
     def save(self, path: PathLike, *, overwrite: bool = False, **extra: ArrayLike) -> None:
         """Write everything, and any `extra` arrays, to an .npz file for `load_result`."""
@@ -117,7 +123,9 @@ class Result:
 
     def __repr__(self) -> str:
         rows, outputs = self.probabilities.shape
-        how = f", {self.shots:,} shots, mitigation {self.mitigation}" if self.shots else ""
+        counts = self.layers[-1].shots
+        up_to = "up to " * bool(((counts > 0) & (counts < self.shots)).any())
+        how = f", {up_to}{self.shots:,} shots, mitigation {self.mitigation}" if self.shots else ""
         return f"Result({rows:,} rows × {outputs:,} outputs, {self.provenance['backend']}{how})"
 
     def _repr_html_(self) -> str:
@@ -151,9 +159,17 @@ def _stored_result(arrays: dict[str, NDArray[Any]], provenance: dict[str, object
         packed, units = arrays.pop(f"{prefix}packed", None), np.arange(width)
         if not np.isin(units := arrays.pop(f"{prefix}units", units), np.arange(width)).all():
             raise ValueError(f"{prefix}units lists units that the layer lacks")
-        shape = rows, len(units), (shots + 7) // 8
-        if packed is not None and (packed.dtype != np.uint8 or packed[:, 0].shape != shape):
+        # Before version 3, all that was run had the same shots.
+        taken = arrays.pop(f"{prefix}shots", shots * ~np.isnan(table[0]))
+        if taken.shape != (rows, width) or taken.dtype.kind != "i":
+            raise ValueError(f"{prefix}shots does not match the rows and units")
+        shape = rows, len(units), (int(taken.max(initial=0)) + 7) // 8
+        if packed is not None and (
+            packed.dtype != np.uint8 or packed[:, 0, :, : shape[2]].shape != shape
+        ):
             raise ValueError(f"{prefix}packed does not match the rows, units and shots")
-        layers.append(LayerResult(table[0], table[1], table[2], packed, units.astype(np.intp)))
+        layers.append(
+            LayerResult(table[0], table[1], table[2], taken, packed, units.astype(np.intp))
+        )
     extra = {name: array for name, array in arrays.items() if name not in names}
-    return Result(tuple(layers), shots, mitigation, provenance, extra)
+    return Result(tuple(layers), mitigation, provenance, extra)

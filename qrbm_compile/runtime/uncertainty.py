@@ -9,38 +9,38 @@ from collections.abc import Callable
 
 import numpy as np
 
-from qrbm_compile.ir.arrays import Floats
-from qrbm_compile.support.bits import Packed, count_ones
+from qrbm_compile.ir.arrays import Floats, Indices
+from qrbm_compile.support.bits import Packed
 
 REPLICAS = 128
 _FEW_COUNTS = 10
 _SCATTER_OF_A_ZERO = 2.5  # Noise about one zero factor scatters a logarithm by 2.2.
-_CORRELATED_SHOTS = 256  # Enough to see how the units of a circuit vary together.
+_FEWEST_SHARED = 32  # Fewer shots say too little about how units vary together.
 
 
-def frequencies(samples: Packed, shots: int, rng: np.random.Generator) -> Floats:
-    """The ensemble of each qubit's share of ones.
-
-    Its spread is Agresti and Coull's, which adds two ones and two zeros and so is never 0.
-    """
-    ones = count_ones(samples)
+def binomial_variance(ones: Indices, shots: Indices) -> Floats:
+    """Of a share of ones, after Agresti and Coull: with two more ones and zeros, it is never 0."""
     padded = (ones + 2) / (shots + 4)
-    spread = np.sqrt(padded * (1 - padded) / (shots + 4))
+    return np.asarray(padded * (1 - padded) / (shots + 4))
 
-    # Weighting a shot alike for all its qubits gives the replicas the correlations of the bits.
-    used = min(shots, _CORRELATED_SHOTS)
-    bits = np.unpackbits(samples, axis=-1, count=used).reshape(-1, used).astype(np.float32)
-    weights = rng.standard_normal((REPLICAS, used), dtype=np.float32)
-    noise = (weights - weights.mean(axis=1, keepdims=True)) @ bits.T
-    noise += rng.standard_normal(noise.shape, dtype=np.float32)  # For qubits that never varied.
 
+def frequencies(
+    ones: Indices, shots: Indices, samples: Packed, shared: int, rng: np.random.Generator
+) -> Floats:
+    """The ensemble of each qubit's share of ones. Every qubit has the first `shared` samples."""
+    noise = rng.standard_normal((REPLICAS, ones.size), dtype=np.float32)
+    if shared >= _FEWEST_SHARED:
+        # Weighting a shot alike for all its qubits gives the replicas the correlations of the bits.
+        bits = np.unpackbits(samples, axis=-1, count=shared).reshape(-1, shared).astype(np.float32)
+        weights = rng.standard_normal((REPLICAS, shared), dtype=np.float32)
+        noise += (weights - weights.mean(axis=1, keepdims=True)) @ bits.T
     ensemble = np.zeros((1 + REPLICAS, *ones.shape))
     ensemble[1:] = noise.reshape(REPLICAS, *ones.shape)
-    ensemble *= spread / stderr(ensemble)
+    ensemble *= np.sqrt(binomial_variance(ones, shots)) / stderr(ensemble)
     return np.asarray(ensemble + ones / shots)
 
 
-def as_inputs(ensemble: Floats, raw: Floats, shots: int) -> Floats:
+def as_inputs(ensemble: Floats, raw: Floats, shots: Indices) -> Floats:
     """A layer's ensemble as the next layer takes it, corrected for units that rarely change.
 
     The next layer adds up the errors of hundreds of inputs, each through its angle arcsin √p. Near
@@ -69,12 +69,10 @@ def _angle(probabilities: Floats) -> Floats:
 def inherited(layer: Callable[[Floats], Floats], inputs: Floats) -> Floats:
     """How far the errors in an ensemble of a layer's inputs may have moved its outputs.
 
-    Noise on many inputs biases a product of them towards 0. The replicas add as much noise again,
-    so the ratio by which their outputs fall below the estimate measures that bias. Dividing them
-    by the ratio twice centres them on the truth.
-
-    Under heavy noise the ratio understates the bias, since inputs that are random already lose no
-    more. So it is applied up to five times, and replicas that scatter over many decades raise it.
+    Noise on many inputs biases their product towards 0. Each replica has that noise twice, so the
+    replicas' outputs fall below the estimate by the ratio by which the estimate fell below the
+    truth. Multiplying them by the square of that ratio centres them on the truth. Heavy noise hides
+    part of the ratio, so there its power rises to five.
     """
     centre = np.sin(_angle(inputs[1:]).mean(axis=0)) ** 2
     outputs = layer(np.concatenate([*inputs, centre])).reshape(len(inputs) + 1, len(centre), -1)

@@ -1,5 +1,6 @@
 """Numbers and names as messages and reports write them."""
 
+from datetime import timedelta
 from typing import Any
 
 
@@ -17,3 +18,12 @@ def listing(names: Any, most: int = 10, *, quote: bool = True) -> str:
     """The first few names, quoted."""
     shown = ", ".join(repr(str(name)) if quote else str(name) for name in list(names)[:most])
     return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
+
+
+def priced(amount: float, unit: str) -> str:
+    """Such as "4.2 s", "14,400 s (4:00:00)" or "12.30 USD"."""
+    if unit != "s":
+        return f"{amount:,.{0 if unit == 'shots' else 2}f} {unit}"
+    if amount < 3600:
+        return f"{amount:,.{1 if amount < 100 else 0}f} s"
+    return f"{amount:,.0f} s ({timedelta(seconds=round(amount))})"

@@ -5,10 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from numbers import Real
 
-import cirq
-
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.target.price import SECONDS, GooglePrice, JobSize, Price
+from qrbm_compile.target.price import SECONDS, JobSize, Price
 
 MAX_CIRCUIT_NS = 40_000  # On Quantum Engine, "roughly". Its client does not check this.
 MAX_BITS = 2**26  # Measured in one submission, which is held unpacked.
@@ -60,10 +58,6 @@ class JobLimits:
             )
         )
 
-    def job_size(self, circuit: cirq.AbstractCircuit, symbols: int, shots: int) -> tuple[int, int]:
-        size = JobSize(len(circuit.all_qubits()), len(circuit), 0, symbols, len(circuit[-1].qubits))
-        return self.largest(size._replace(rows=2**31, shots=shots), GooglePrice())[-2:]
-
     def largest(self, sweep: JobSize, price: Price) -> JobSize:
         """The largest job that can be cut from a sweep. Shots are split only if one row must be."""
         if self.allow([sweep], price):
@@ -93,8 +87,8 @@ class JobLimits:
         for sweep in sweeps:
             most = self.largest(sweep, price)
             for shots, shares in _cut(sweep.shots, most.shots):
-                for rows, blocks in _cut(sweep.rows, most.rows):
-                    job, repeats = sweep._replace(rows=rows, shots=shots), shares * blocks
+                for rows, repeats in _cut(sweep.rows, most.rows) * shares:
+                    job = sweep._replace(rows=rows, shots=shots)
                     last, last_repeats = found[-1] if found else ([], 0)
                     if last_repeats == repeats == 1 and self.allow([*last, job], price):
                         last.append(job)
@@ -107,8 +101,3 @@ def _cut(total: int, most: int) -> list[tuple[int, int]]:
     """The length of the full pieces and their number, and then the same for the remainder."""
     full, remainder = divmod(total, most)
     return [(most, full), (remainder, 1)] if remainder else [(most, full)]
-
-
-def job_seconds(circuit: cirq.AbstractCircuit, rows: int, shots: int) -> float:
-    size = JobSize(len(circuit.all_qubits()), len(circuit), 0, 0, 0, rows, shots)
-    return GooglePrice().per_job + GooglePrice().of(size)

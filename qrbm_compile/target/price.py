@@ -1,7 +1,6 @@
 """What a provider charges for a job. Time in its queue comes on top, and is never counted."""
 
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import NamedTuple
 
 SECONDS = "s"
@@ -61,12 +60,3 @@ class GooglePrice(Price):
         if size.rows > 1:
             shot /= 0.72 * max(1 - (size.qubits - 25) / 40, 0.25)
         return setup + shot * size.rows * size.shots
-
-
-def priced(amount: float, unit: str) -> str:
-    """Such as "4.2 s", "14,400 s (4:00:00)" or "12.30 USD"."""
-    if unit != SECONDS:
-        return f"{amount:,.{0 if unit == 'shots' else 2}f} {unit}"
-    if amount < 3600:
-        return f"{amount:,.{1 if amount < 100 else 0}f} s"
-    return f"{amount:,.0f} s ({timedelta(seconds=round(amount))})"

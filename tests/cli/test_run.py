@@ -108,14 +108,14 @@ def test_data_in_other_units_is_refused_unless_allowed(qrbm, command):
 def test_the_flags_for_joint_and_frames_reach_the_compiler(qrbm):
     def cost(*flags):
         return json.loads(
-            qrbm(
-                "run", "model.npz", "data.npz", "--backend", "engine", "--dry-run", "--json", *flags
-            ).out
+            qrbm("run", "model.npz", "data.npz", "--shots", 1000, "--dry-run", "--json", *flags).out
         )
 
-    assert [
-        cost(*flags)["rows"] for flags in ([], ["--no-joint"], ["--no-joint", "--no-twirl"])
-    ] == [10, 40, 10]
+    assert [cost(*flags)["rows"] for flags in ([], ["--twirl"], ["--no-joint", "--no-twirl"])] == [
+        10,
+        40,
+        10,
+    ]
     for backend in "exact", "simulator":
         outcome = qrbm("run", "model.npz", "data.npz", "--backend", backend, "--no-joint", "--json")
         assert json.loads(outcome.out)["joint"] is False

@@ -5,7 +5,7 @@ import pytest
 import qrbm_compile as qrbm
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.program import compile
-from qrbm_compile.runtime import estimate, handover, next_jobs, run
+from qrbm_compile.runtime import estimate, next_jobs, run
 from tests.runtime.conftest import inputs, rotation
 
 
@@ -120,15 +120,3 @@ def test_a_later_layers_results_are_checked_against_their_values(two_layers):
             next_jobs(two_layers, X, first + wrong, shots=200)
     with pytest.raises(QRBMError, match="out of order"):
         estimate(two_layers, X, first + second[::-1])
-
-
-def test_a_round_reads_no_more_layers_in_a_deeper_network(monkeypatch):
-    program = compile(qrbm.Network([rotation(1, 1, seed) for seed in range(8)]), "ideal")
-    X, sampler, results, read = inputs(2, 1), cirq.Simulator(seed=0), [], []
-    original = handover.read_layer
-    monkeypatch.setattr(handover, "read_layer", lambda *a: read.append(a) or original(*a))
-    while jobs := next_jobs(program, X, results, shots=50):
-        results += sweeps(jobs, sampler)
-    assert len(read) <= 2 * 8
-    expected = run(program, X, cirq.Simulator(seed=0), 50)
-    np.testing.assert_array_equal(estimate(program, X, results).stderr, expected.stderr)

@@ -55,7 +55,7 @@ def test_the_plan_counts_what_is_sent_and_a_rerun_sends_the_same(two_layers, mit
 
 @pytest.fixture(scope="module")
 def framed():
-    program = compile(rotation(8, 3, spread=1.0), max_qubits=9, joint=False)
+    program = compile(rotation(8, 3, spread=1.0), max_qubits=9, joint=False, twirl=True)
     assert [(len(group), group.frames) for group in program.groups] == [(3, 4)]
     return program
 
@@ -71,7 +71,7 @@ def test_frames_share_the_shots_and_every_bit_finds_its_place(framed, shots, lim
         len(backend.jobs) == plan(framed, 3, shots, mitigation="none", limits=backend.limits).jobs
     )
     assert limits or len(backend.jobs) <= 2
-    for tile in framed.layers[0].tiles():
+    for tile in plan(framed, 3, shots, mitigation="none").banks[0][0].tiles:
         rows = [tile.values(X[1], frame=frame)[0] for frame in range(4)]
         shares = [
             sum(job.shots * np.isclose(job.values, row).all(axis=1).sum() for job in backend.jobs)

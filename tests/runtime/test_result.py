@@ -41,7 +41,7 @@ def test_an_exact_result_comes_back(two_layers, tmp_path):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"version": 3}, "newer than this release"),
+        ({"version": 4}, "newer than this release"),
         ({"provenance": None}, "not a result file"),
         ({"provenance": json.dumps([1])}, "damaged"),
         ({"layer2_raw": None}, "damaged.*layer2_raw"),

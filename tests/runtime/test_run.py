@@ -1,5 +1,4 @@
 import json
-import sys
 
 import cirq
 import numpy as np
@@ -10,7 +9,7 @@ from hypothesis import strategies as st
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir import BoltzmannMachine, Network, ProductLayer, RotationLayer
 from qrbm_compile.program import compile
-from qrbm_compile.runtime import RunWarning, plan, run
+from qrbm_compile.runtime import RunWarning, estimates, measurement, plan, run
 from tests.runtime.conftest import inputs, rotation
 
 
@@ -113,11 +112,10 @@ def test_a_drawn_seed_is_recorded(two_layers):
     np.testing.assert_array_equal(again.samples(), drawn.samples())
 
 
-def test_a_huge_run_goes_in_passes_and_drops_its_samples(two_layers, monkeypatch):
-    monkeypatch.setattr(sys.modules[plan.__module__], "_PASS_BYTES", 2**20)
-    monkeypatch.setattr(sys.modules[run.__module__], "MAX_KEPT_BITS", 1000)
+def test_a_huge_run_keeps_only_its_counts(two_layers, monkeypatch):
+    monkeypatch.setattr(measurement, "MAX_KEPT_BITS", 1000)
+    monkeypatch.setattr(estimates, "_CELLS_AT_ONCE", 100)
     X = inputs(50, 5)
-    assert plan(two_layers, 50).rows_per_pass < 25
     result = run(two_layers, X)
     assert (abs(result.probabilities - two_layers.network.probabilities(X)) < 0.1).all()
     with pytest.raises(QRBMError, match="fewer rows"):

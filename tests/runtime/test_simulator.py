@@ -24,12 +24,13 @@ def test_both_methods_agree_with_the_stock_noisy_machine(monkeypatch):
     x = np.array([[1, 0, 1]])
     stock = qsimcirq.QSimSimulator(noise=program.target.noise_model(), seed=0)
     expected = run(program, x, stock, 3000)
-    assert (1 - expected.raw > 7 * expected.stderr).all()
+    scatter = np.sqrt(expected.raw * (1 - expected.raw) / 3000)
+    assert (1 - expected.raw > 7 * scatter).all()
     exact = run(program, x, "qvm", 100_000)
     monkeypatch.setattr(density, "MAX_STATE", 0)
     trajectories = run(program, x, "qvm", 3000)
     for other in (expected, trajectories):
-        assert (abs(other.raw - exact.raw) < 4 * expected.stderr).all()
+        assert (abs(other.raw - exact.raw) < 4 * scatter).all()
 
 
 @pytest.mark.parametrize("max_state", [density.MAX_STATE, 0])
@@ -100,8 +101,8 @@ def test_a_machine_with_more_bits_than_any_table_holds_is_sampled():
 
 
 def test_noise_is_added_once_for_all_rebound_programs(monkeypatch):
-    program = compile(rotation(3, 2), joint=False)
-    run(program, inputs(2, 3), "qvm")
+    program = compile(rotation(3, 2), joint=False, twirl=True)
+    run(program, inputs(2, 3), "qvm", 4000)
     monkeypatch.setattr(simulator, "with_noise", None)
     layer, X = rotation(3, 2, seed=5), inputs(2, 3)
     result = run(program.rebind(layer), X, "qvm", 4000)

@@ -4,8 +4,9 @@ A `Backend` answers at once. A `Provider` has a queue: it gives an id for each s
 a later process finds the jobs again. Neither knows of run folders, and neither waits or retries.
 """
 
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -19,6 +20,9 @@ from qrbm_compile.target.job_limits import JobLimits
 from qrbm_compile.target.price import Price
 
 State = Literal["queued", "running", "done", "failed", "cancelling", "cancelled", "unknown"]
+
+_FIRST_POLL_SECONDS = 0.05
+_LONGEST_POLL_SECONDS = 5.0
 
 
 class RunWarning(UserWarning):
@@ -58,6 +62,12 @@ class Backend(ABC):
     chip: Target | None = None  # Its own calibration, price and limits, if it states them.
     limits: JobLimits | None = None  # By default, those of `chip` or of the program's target.
     price: Price | None = None  # The default is found in the same way.
+    snapshot: bytes | None = None  # The calibration that jobs are tied to, which a folder keeps.
+
+    @property
+    def is_noisy(self) -> bool:
+        """Whether error bars should include the bias that is predicted for the target."""
+        return self.is_device
 
     @cached_property
     def name(self) -> str:
@@ -113,10 +123,20 @@ class Provider(Backend):
         """What the service itself billed for a submission that is done, if it says."""
         return None
 
-    @property
+    @cached_property
     def address(self) -> Mapping[str, str]:
         """What `qrbm status` needs to reach this provider again. A folder stores it: no secrets."""
         return {}
 
     def __call__(self, jobs: Iterable[Job], /) -> Iterable[ArrayLike]:
         raise QRBMError(f"{self.name} has a queue. Pass it to run() as the backend.")
+
+
+def polls(seconds: float) -> Iterator[None]:
+    """Yield at once, and then after growing pauses until this many seconds have passed."""
+    deadline, pause = time.monotonic() + seconds, _FIRST_POLL_SECONDS
+    yield
+    while (left := deadline - time.monotonic()) > 0:
+        time.sleep(min(pause, left))
+        pause = min(1.5 * pause, _LONGEST_POLL_SECONDS)
+        yield

@@ -7,7 +7,7 @@ in a way that does not depend on the number of workers.
 """
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
@@ -19,12 +19,10 @@ import numpy as np
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats
-from qrbm_compile.program import Program
 from qrbm_compile.runtime import density
-from qrbm_compile.runtime.backend import Backend, RunWarning
 from qrbm_compile.runtime.job import Job
-from qrbm_compile.runtime.planning import Plan
-from qrbm_compile.runtime.record.request import digest
+from qrbm_compile.runtime.providers.base import Backend, Preview, RunWarning
+from qrbm_compile.runtime.records import digest
 from qrbm_compile.runtime.simulate.contraction import (
     Channel,
     Contraction,
@@ -35,7 +33,6 @@ from qrbm_compile.runtime.simulate.noise import with_noise
 from qrbm_compile.runtime.simulate.parts import independent_parts, joined_bits
 from qrbm_compile.support.bits import Bits, spans
 from qrbm_compile.target import Target
-from qrbm_compile.target.job_limits import JobLimits
 
 MAX_LIVE_QUBITS = 22  # At once, in one part. A thousand trajectories then take minutes.
 
@@ -121,8 +118,6 @@ def _exact_cost(sizes: Sequence[int], shots: int) -> _Cost:
 class Simulator(Backend):
     """Simulates in threads, which end with the process however that dies."""
 
-    limits = JobLimits(shots=2**62, seconds=None)
-
     def __init__(self, *, noisy: bool, workers: int | None = None) -> None:
         self.is_device, self.is_noiseless, self._workers = noisy, not noisy, workers
         self.name = "qvm" if noisy else "simulator"
@@ -131,22 +126,20 @@ class Simulator(Backend):
         figures = (own for name, own in vars(target.calibration).items() if name != "assumed")
         return None if self.is_noiseless else digest(figures)
 
-    def start(self, program: Program, plan: Plan, seed: int, tick: Callable[[int], None]) -> None:
-        self._noise_of = program.target if self.is_device else None
-        self._seeds, self._tick = np.random.SeedSequence(seed), tick
-        seconds = 0.0
-        for load in plan.workloads:
-            parts = _prepared(load.circuit.freeze(), self._noise_of)
-            width = load.template.kind.shape(load.template.source)[0]
-            example = next(iter(load.template)).values(np.full(width, 0.3) if width else None)
-            shots = -(-load.shots // load.frames)
-            seconds += load.rows * sum(x.cost(load.symbols, example, shots).seconds for x in parts)
+    def start(self, preview: Preview) -> None:
+        self._noise_of = preview.target if self.is_device else None
+        self._seeds, self._tick = np.random.SeedSequence(preview.seed), preview.tick
+        seconds = sum(
+            rows * part.cost(job.symbols, job.values, job.shots).seconds
+            for job, rows in preview.sweeps
+            for part in _prepared(job.circuit.freeze(), self._noise_of)
+        )
         if seconds > _LONG_SECONDS:
             note = (
                 f"This simulation needs roughly {seconds / 60:,.0f} minutes of one core. "
                 "Fewer rows shorten it, and so may joint=False or a lower max_qubits."
             )
-            warnings.warn(note, RunWarning, stacklevel=4)
+            warnings.warn(note, RunWarning, stacklevel=5)
 
     def __call__(self, jobs: Iterable[Job], /) -> Iterator[Bits]:
         return map(self._run, jobs)

@@ -10,7 +10,7 @@ import cirq_google
 import google.auth
 
 from qrbm_compile.cli import main
-from qrbm_compile.runtime.engine import service
+from qrbm_compile.runtime.providers import base
 from tests.runtime.engine.server import engine_class
 
 
@@ -20,7 +20,7 @@ def tie_to_loopback(port, patch):
 
     patch(google.auth, "default", refuse)
     patch(cirq_google, "Engine", engine_class(port))
-    patch(service, "_FIRST_POLL_SECONDS", 0.002)
+    patch(base, "_FIRST_POLL_SECONDS", 0.002)
     patch(os, "fsync", lambda file: None)  # It takes a quarter of the time, and no power fails.
 
 

@@ -34,7 +34,7 @@ def prepare(model=NETWORK, X=X, **options):
 
 def prepare_twirled(**options):
     """As a trained classifier is run: in Pauli frames, and with twins."""
-    run = prepare(joint=False, mitigation="twins", **options)
+    run = prepare(joint=False, twirl=True, mitigation="twins", **options)
     assert run.program.layers[0].groups[0].frames > 1
     return run
 

@@ -27,9 +27,9 @@ def files(server):
 
 def test_a_process_killed_at_any_point_resumes_to_the_same_result(qrbm, server):
     save(Network(NETWORK.layers, joint=False), "model.npz", overwrite=True)  # In Pauli frames.
-    command = *RUN, "--mitigation=twins", *ENGINE, "--yes"
+    command = *RUN[:-2], "--json", "--mitigation=twins", "--twirl", *ENGINE, "--yes"
     expected = json.loads(qrbm(*command, "--folder", "undisturbed").out)
-    jobs, first_layer = len(server.jobs), len(list(Path().glob("undisturbed/steps/000000.*.npz")))
+    jobs, first_layer = len(server.jobs), len(list(Path().glob("undisturbed/jobs/0-0-*.json")))
     server.reset()
     for when, method, nth, how in [
         ("after", "CreateQuantumProgram", 1, signal.SIGKILL),

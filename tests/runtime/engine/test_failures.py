@@ -133,7 +133,7 @@ def test_a_malformed_result_is_kept_and_fetched_again(server, tamper):
     server.tamper = tamper
     with pytest.raises(QRBMError, match="short or malformed"):
         prepare().submit()
-    assert Path("run/jobs/000000.rejected.pb").exists()
+    assert Path("run/jobs/0-0-000000.rejected").exists()
     server.tamper = None
     assert_complete(prepare().submit(), server)
 
@@ -168,7 +168,7 @@ def test_a_processor_that_is_down_gets_no_jobs(server):
 
 def test_a_processor_that_names_no_run_has_the_default_one(server):
     server.run_name = ""
-    assert prepare().snapshot.id == "1"
+    assert "snapshot 1" in str(prepare())
 
 
 def test_an_unknown_processor_or_configuration_is_named(server):

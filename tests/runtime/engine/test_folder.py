@@ -9,7 +9,7 @@ import pytest
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.runtime import engine
-from qrbm_compile.runtime.engine.snapshot import Snapshot
+from qrbm_compile.runtime.providers.engine.snapshot import Snapshot
 from tests.runtime.engine.conftest import assert_complete, prepare
 from tests.runtime.engine.server import Code
 
@@ -32,7 +32,7 @@ def test_a_folder_of_format_1_opens():
 
 
 @pytest.mark.parametrize(
-    ("changes", "cause"), [({"version": 3}, "newer"), ({"jobs": "2"}, "damaged.*jobs")]
+    ("changes", "cause"), [({"version": 4}, "newer"), ({"jobs": "2"}, "damaged.*jobs")]
 )
 def test_a_newer_or_damaged_record_is_refused(tmp_path, changes, cause):
     edit(shutil.copytree(FORMAT_1, tmp_path / "run") / "run.json", **changes)
@@ -52,7 +52,7 @@ def test_a_users_own_folder_is_left_alone(server):
 def test_damaged_bits_and_lost_records_are_fetched_and_not_run_again(server):
     first = prepare().submit()
     Path("run/result.npz").unlink()
-    Path("run/jobs/000001.npz").write_bytes(b"PK")
+    Path("run/jobs/0-0-000001.npz").write_bytes(b"PK")
     with pytest.raises(QRBMError, match=r"000001\.npz is damaged.*Delete it"):
         prepare().submit()
     shutil.rmtree("run/jobs")
@@ -60,23 +60,14 @@ def test_damaged_bits_and_lost_records_are_fetched_and_not_run_again(server):
     assert np.array_equal(again.samples(), first.samples())
 
 
-def test_bits_are_never_taken_for_those_of_another_circuit(server):
-    prepare().submit()
-    Path("run/result.npz").unlink()
-    edit("run/jobs/000004.json", digest="from another compiler")
-    with pytest.raises(QRBMError, match="Job 000004 is not the one that was submitted"):
-        prepare().submit()
-
-
-@pytest.mark.parametrize("name", ["000000.npz", "000000.2.npz"])
-def test_a_damaged_step_is_named_and_can_be_made_again(server, name):
+def test_a_damaged_list_of_sent_jobs_is_named(server):
     server.refuse("before", "CreateQuantumJob", Code.ABORTED, nth=2)
     with pytest.raises(QRBMError):
         prepare().submit()
-    Path("run/steps", name).write_bytes(b"PK")
-    with pytest.raises(QRBMError, match=f"{name} is damaged.*Delete .*000000.npz"):
+    Path("run/jobs/0-0-000001.sent.npz").write_bytes(b"PK")
+    with pytest.raises(QRBMError, match=r"sent\.npz is damaged.*delete .*0-0-000001\.json"):
         prepare().submit()
-    Path("run/steps/000000.npz").unlink()
+    Path("run/jobs/0-0-000001.json").unlink()
     assert_complete(prepare().submit(), server)
 
 

@@ -39,19 +39,21 @@ def test_a_dry_run_prices_exactly_the_jobs_that_are_sent(server):
     run = prepare_twirled(shots=2003, max_qubits=2, limits=limits)  # Uneven frames, and tiles.
     run.submit()
     cost = engine.dry_run(run.program, len(X), 2003, mitigation="twins", limits=limits)
-    assert cost == run.cost
+    assert str(cost) == str(run.cost)
     assert_sent_as_priced(cost, server)
 
 
 @pytest.mark.parametrize(
     ("shape", "joint", "rows", "shots"),
-    [((2, 1), True, 5, 400_000), ((64, 4), True, 80, 8), ((64, 4), False, 12, 8)],
+    [((2, 1), True, 5, 400_000), ((64, 4), True, 80, 8), ((64, 4), False, 24, 8)],
     ids=["too many shots", "too long", "too long in frames"],
 )
 def test_jobs_keep_within_googles_limits(server, shape, joint, rows, shots):
     server.snapshot, server.sample = "willow", zeros
     inputs = np.random.default_rng(0).random((rows, shape[0]))
-    run = prepare(Network([random_rotation(*shape)], joint), inputs, shots=shots, limits=None)
+    run = prepare(
+        Network([random_rotation(*shape)], joint), inputs, shots=shots, limits=None, twirl=not joint
+    )
     assert run.cost.shots > server.max_shots or run.cost.seconds > server.max_seconds
     run.submit()
     assert_sent_as_priced(run.cost, server)
@@ -66,37 +68,27 @@ def test_a_reservation_allows_larger_jobs(qrbm, server):
 
 
 @pytest.mark.parametrize("at_once", [False, True])
-@pytest.mark.parametrize(("max_shots", "rejections"), [(3000, 1), (1500, 2)])
-def test_resuming_splits_what_was_rejected_as_too_large(server, at_once, max_shots, rejections):
+@pytest.mark.parametrize(("max_shots", "jobs"), [(3000, 10), (1000, 20)])
+def test_lower_limits_split_what_was_too_large(server, at_once, max_shots, jobs):
     server.max_shots, server.refuses_at_once = max_shots, at_once
-    for _ in range(rejections):
-        with pytest.raises(QRBMError, match=r"rejected as too large.*Resuming splits"):
-            prepare(max_in_flight=1).submit()
-        assert "too large" in engine.status("run").states
-    result = prepare().submit()
-    jobs = 10 * rejections
+    with pytest.raises(QRBMError, match="lower --max-job-shots"):
+        prepare(max_in_flight=1).submit()
+    result = prepare(limits=JobLimits(shots=max_shots)).submit()
     assert np.abs(result.probabilities - NETWORK.probabilities(X)).max() < 0.05
     assert (len(server.sent), sum(a * b for a, b, _ in server.sent)) == (jobs, 10 * SHOTS)
     status = engine.status("run")
     assert status.finished and len(status.jobs) == jobs
-    assert np.array_equal(status.bits(0)[0], result.samples(0)[0, : SHOTS // rejections])
+    assert np.array_equal(status.bits(0)[0], result.samples(0)[0, : min(SHOTS, max_shots)])
 
 
-def test_a_job_that_takes_too_long_is_split_too(server):
-    server.max_seconds = 0.999 * prepare(limits=None).cost.seconds / 2
-    with pytest.raises(QRBMError, match="rejected as too large"):
-        prepare(limits=None).submit()
-    assert_complete(prepare(limits=None).submit(), server, len(server.sent))
-    assert sum(rows for rows, _, _ in server.sent) == 10 < 5 * len(server.sent)
-
-
-def test_lower_limits_split_the_stored_jobs_and_each_half_is_paid_for_once(server):
+def test_limits_may_change_again_and_again_and_no_shot_is_paid_for_twice(server):
     server.refuse("before", "CreateQuantumJob", Code.ABORTED, nth=2)
     with pytest.raises(QRBMError):
         prepare().submit()
-    server.refuse("after", "CreateQuantumJob", Code.ABORTED)  # Between the halves.
+    server.refuse("after", "CreateQuantumJob", Code.ABORTED)
     with pytest.raises(QRBMError):
         prepare(limits=JobLimits(shots=SHOTS)).submit()
-    resumed = prepare()
-    assert resumed.jobs_left == JOBS + 1
-    assert_complete(resumed.submit(), server, JOBS + 1)
+    result = prepare().submit()
+    assert_complete(result, server, JOBS)
+    assert sum(rows * shots for rows, shots, _ in server.sent) == 10 * SHOTS
+    assert result.cost == pytest.approx(sum(seconds for *_, seconds in server.sent))

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qrbm_compile.runtime import Job
-from qrbm_compile.runtime.engine.messages import run_context
+from qrbm_compile.runtime.providers.engine.messages import run_context
 
 
 def job_of_blocks(blocks, rows, symbols, varying, seed=0):

@@ -8,7 +8,7 @@ from cirq_google.engine import runtime_estimator
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.program import compile
 from qrbm_compile.runtime.engine import dry_run
-from qrbm_compile.runtime.engine.preflight import find_fault
+from qrbm_compile.runtime.providers.engine.preflight import find_fault
 from qrbm_compile.target import load_target
 from tests.runtime.engine.conftest import NETWORK
 

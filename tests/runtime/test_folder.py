@@ -10,8 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import qrbm_compile as qrbm
-from qrbm_compile.runtime import JobLimits, engine
-from qrbm_compile.runtime.backend import Backend
+from qrbm_compile.runtime import Backend, JobLimits, engine
 from qrbm_compile.runtime.job import bits_of
 from tests.oracles import random_rotation
 
@@ -64,14 +63,15 @@ def test_a_repeated_call_runs_only_the_rest(
     assert engine.status(folder).finished
 
 
-def test_passes_and_mitigation_stay_as_the_run_began(program, tmp_path):
+def test_a_run_resumed_on_other_qubits_keeps_its_mitigation_and_repeats_no_shot(program, tmp_path):
     first, later = Paid(answers=1), Paid()
-    first.rows_per_pass, first.is_device = 2, True
+    first.is_device = later.is_device = True
     with pytest.raises(ConnectionError):
         qrbm.run(program, X, first, 800, folder=tmp_path)
-    other = qrbm.compile(NETWORK, qrbm.load_target("willow_pink").restricted_to("4,5 4,6"))
+    other = qrbm.compile(NETWORK, qrbm.load_target("willow_pink").restricted_to("4,5 4,6 4,7"))
     result = qrbm.run(other, X, later, 800, folder=tmp_path)
-    assert result.mitigation != "none" and len(list(tmp_path.glob("steps/??????.npz"))) == 4
+    assert result.mitigation == engine.status(tmp_path).run.mitigation != "none"
+    assert all((layer.shots == 800).all() for layer in result.layers)
     assert np.abs(result.probabilities - NETWORK.probabilities(X)).max() < 0.08
 
 

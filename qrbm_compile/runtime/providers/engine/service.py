@@ -4,7 +4,6 @@ All are unary. The client's default, a stream, waits without a deadline, reports
 when its results are read, and cancels the job if the wait for it is cancelled.
 """
 
-import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from multiprocessing.pool import ThreadPool
@@ -20,21 +19,23 @@ from google.auth.exceptions import GoogleAuthError
 from google.protobuf import any_pb2
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.runtime.engine.messages import run_context
-from qrbm_compile.runtime.engine.snapshot import Snapshot
 from qrbm_compile.runtime.job import Job
-from qrbm_compile.runtime.record.folder import JobRecord
+from qrbm_compile.runtime.providers.base import polls
+from qrbm_compile.runtime.providers.engine.messages import run_context
+from qrbm_compile.runtime.providers.engine.snapshot import Snapshot
 
 REQUEST_SECONDS = 120.0
 _LONGEST_RETRY_DELAY = 15  # The client's own is an hour.
-_FIRST_POLL_SECONDS = 0.05
-_LONGEST_POLL_SECONDS = 5.0
 
 Answer = TypeVar("Answer")
 
 _SIGN_IN = "Sign in with `gcloud auth application-default login`."
 _EXPLANATIONS: dict[int | None, tuple[str, str]] = {
-    400: ("refused the request", "A new run, in a new folder, compiles for today's chip."),
+    400: (
+        "refused the request",
+        "If a job is too large, resume with a lower --max-job-shots or --max-job-seconds "
+        "(limits=). If the chip has changed, a run in a new folder compiles for today's.",
+    ),
     401: ("did not accept your credentials", _SIGN_IN),
     403: (
         "denied permission",
@@ -47,16 +48,6 @@ _EXPLANATIONS: dict[int | None, tuple[str, str]] = {
         "Wait, ask for more quota, or lower max_in_flight (--max-in-flight).",
     ),
 }
-
-
-def polls(seconds: float) -> Iterator[None]:
-    """Yield at once, and then after growing pauses until this many seconds have passed."""
-    deadline, pause = time.monotonic() + seconds, _FIRST_POLL_SECONDS
-    yield
-    while (left := deadline - time.monotonic()) > 0:
-        time.sleep(min(pause, left))
-        pause = min(1.5 * pause, _LONGEST_POLL_SECONDS)
-        yield
 
 
 class Service:
@@ -75,7 +66,7 @@ class Service:
         if engine is None:
             engine = cirq_google.Engine(project, verbose=False)
             engine.context.client.max_retry_delay_seconds = _LONGEST_RETRY_DELAY
-        self._project, self._client = project, engine.context.client
+        self.project, self._client = project, engine.context.client
         self._timeout, self._seconds = timeout, min(timeout, REQUEST_SECONDS)
 
     def available_processor(self, processor: str) -> quantum.QuantumProcessor:
@@ -112,42 +103,40 @@ class Service:
         with _unless(AlreadyExists):
             self._ask(self._client.create_program_async, program_id, util.pack_any(code))
 
-    def create_job(self, record: JobRecord, job: Job, snapshot: Snapshot) -> None:
+    def create_job(self, program_id: str, job_id: str, job: Job, snapshot: Snapshot) -> None:
         """Submit a job, unless it is there. Its id makes it safe to ask twice."""
         with _unless(AlreadyExists):
             self._ask(
                 self._client.create_job_async,
-                record.program_id,
-                record.job_id,
+                program_id,
+                job_id,
                 snapshot.processor,
                 util.pack_any(run_context(job)),
                 snapshot_id=snapshot.id,
                 device_config_name=snapshot.config,
             )
 
-    def execution(self, record: JobRecord) -> quantum.ExecutionStatus | None:
+    def execution(self, program_id: str, job_id: str) -> quantum.ExecutionStatus | None:
         """How a job stands, or None if the service has no such job."""
         with _unless(NotFound):
-            job = self._poll(self._client.get_job_async, record.program_id, record.job_id, False)
+            job = self._poll(self._client.get_job_async, program_id, job_id, False)
             return job.execution_status
         return None
 
-    def result(self, record: JobRecord) -> any_pb2.Any:
-        return self._poll(
-            self._client.get_job_results_async, record.program_id, record.job_id
-        ).result
+    def result(self, program_id: str, job_id: str) -> any_pb2.Any:
+        return self._poll(self._client.get_job_results_async, program_id, job_id).result
 
-    def cancel(self, record: JobRecord) -> None:
+    def cancel(self, program_id: str, job_id: str) -> None:
         """Cancel a job if it is waiting or running."""
-        if self._is_active(record):
+        if self._is_active(program_id, job_id):
             try:
-                self._ask(self._client.cancel_job_async, record.program_id, record.job_id)
+                self._ask(self._client.cancel_job_async, program_id, job_id)
             except QRBMError:
-                if self._is_active(record):  # Or else it ended while we asked.
+                if self._is_active(program_id, job_id):  # Or else it ended while we asked.
                     raise
 
-    def _is_active(self, record: JobRecord) -> bool:
-        execution = self.execution(record)
+    def _is_active(self, program_id: str, job_id: str) -> bool:
+        execution = self.execution(program_id, job_id)
         ended = "SUCCESS", "FAILURE", "CANCELLED", "CANCELLING"
         return execution is not None and execution.state.name not in ended
 
@@ -163,7 +152,7 @@ class Service:
     ) -> Answer:
         async def with_deadline() -> Answer:
             async with duet.timeout_scope(self._seconds):
-                return await request(self._project, *arguments, **options)
+                return await request(self.project, *arguments, **options)
 
         try:
             # On the main thread, duet would take Ctrl-C for the deadline.
@@ -179,7 +168,7 @@ class Service:
             ) from None
         except EngineException as error:
             what, advice = _EXPLANATIONS.get(error.code, ("failed to answer", "Try again."))
-            message = f"Quantum Engine {what} (project {self._project}: {error}). {advice}"
+            message = f"Quantum Engine {what} (project {self.project}: {error}). {advice}"
             raise QRBMError(message) from error.__cause__
 
 

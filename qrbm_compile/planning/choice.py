@@ -1,0 +1,205 @@
+"""Choose a run's banks, mitigation, shots and rounds, for the target's own price.
+
+Every choice of banks gets a predicted error and a price. The plan is the cheapest whose error is
+close to the least. With automatic shots and no budget, any error below `ENOUGH_ERROR` counts as
+the least, since more shots would change few answers.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from math import ceil
+from typing import Literal, get_args
+
+import numpy as np
+
+from qrbm_compile.compiled import CompiledNetwork
+from qrbm_compile.errors import QRBMError
+from qrbm_compile.ir.arrays import check_count, check_number
+from qrbm_compile.passes import cost_model
+from qrbm_compile.passes.forecast import Probe, probes
+from qrbm_compile.planning.banks import Banks, as_compiled, choices
+from qrbm_compile.planning.plan import FEWEST_SHOTS, Plan
+from qrbm_compile.support.choices import Mitigation
+from qrbm_compile.support.words import priced
+from qrbm_compile.target.job_limits import JobLimits
+from qrbm_compile.target.price import Price
+
+Shots = int | Literal["auto"]
+
+MAX_SHOTS = 10**8
+MAX_ROWS = 10**8
+# The shots that "auto" may give an output in all: from 4 to 16,384, in steps of 4%.
+AUTOMATIC_SHOTS = sorted({round(FEWEST_SHOTS * 2 ** (step / 16)) for step in range(193)})
+_BUDGET_WORTHY_LOSS = 1.03  # A budget is spent unless that gains less than this.
+
+
+@dataclass(frozen=True)
+class Order:
+    """What a user asks of a run. The plan decides the rest."""
+
+    shots: Shots = 1000
+    mitigation: Mitigation = "auto"
+    budget: float | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.shots, str) and self.shots != "auto":
+            raise QRBMError(f"shots must be a whole number or 'auto', not {self.shots!r}.")
+        if not isinstance(self.shots, str):
+            vars(self)["shots"] = check_count(self.shots, "shots", most=MAX_SHOTS)
+        if self.mitigation not in get_args(Mitigation):
+            raise QRBMError(
+                f"mitigation must be 'auto', 'none', 'readout' or 'twins', not {self.mitigation!r}."
+            )
+        if self.budget is not None:
+            vars(self)["budget"] = check_number(self.budget, "budget", least=0, most=1e18)
+
+
+def plan(
+    program: CompiledNetwork,
+    rows: int = 1,
+    shots: Shots = 1000,
+    *,
+    budget: float | None = None,
+    mitigation: Mitigation = "auto",
+    limits: JobLimits | None = None,
+) -> Plan:
+    """What `run` sends to a device for this many rows of data, and its price.
+
+    For `sample`, give one row. The options are those of `run`.
+
+    Args:
+        limits: The most that one job may take. The default is the target's.
+    """
+    check_program(program)
+    target = program.target
+    order = Order(shots, mitigation, budget)
+    return choose(program, rows, order, target.price, checked_limits(limits or target.limits))
+
+
+def choose(
+    program: CompiledNetwork,
+    rows: int,
+    order: Order,
+    price: Price,
+    limits: JobLimits,
+    *,
+    framed: bool = True,
+) -> Plan:
+    """The best plan for an order. Without `framed`, circuits run in their first frame only."""
+    rows = check_count(rows, "The number of rows", most=MAX_ROWS)
+    if order.shots == "auto" and not program.network.input_width:
+        raise QRBMError("Each shot of a Boltzmann machine is one sample, so give their number.")
+    probed = probes(program.network)
+    drafts = [
+        plan
+        for banks in choices(program, rows, price, framed=framed)
+        for plan in _drafts(program, probed, banks, rows, order, price, limits)
+    ]
+    if order.budget is not None:
+        return _cheapest(_affordable(drafts, order.budget), _BUDGET_WORTHY_LOSS)
+    if order.shots != "auto":
+        return _cheapest(drafts, cost_model.PRICE_WORTHY_LOSS)
+    least = min(draft.error_at(useful_shots(draft)) for draft in drafts)
+    enough = max(cost_model.ENOUGH_ERROR, least * cost_model.PRICE_WORTHY_LOSS)
+    return min(filter(None, (_reaching(draft, enough) for draft in drafts)), key=lambda x: x.cost)
+
+
+def in_compiled_order(
+    program: CompiledNetwork, rows: int, order: Order, limits: JobLimits, *, framed: bool = True
+) -> Plan:
+    """The plan that runs the program's own circuits, one row of data in each."""
+    rows = check_count(rows, "The number of rows", most=MAX_ROWS)
+    check_count(order.shots, "shots", most=MAX_SHOTS)
+    banks, price = as_compiled(program, framed=framed), program.target.price
+    return next(_drafts(program, probes(program.network), banks, rows, order, price, limits))
+
+
+def useful_shots(plan: Plan) -> int:
+    """The most shots that "auto" gives an output. With more, the device's bias would decide."""
+    bias = plan.error_at(MAX_SHOTS)
+    return _first_within(plan, bias * cost_model.PRICE_WORTHY_LOSS) or AUTOMATIC_SHOTS[-1]
+
+
+def check_program(program: object) -> None:
+    if not isinstance(program, CompiledNetwork):
+        raise QRBMError(f"Expected a Program from compile(), not a {type(program).__name__}.")
+
+
+def checked_limits(limits: object) -> JobLimits:
+    if not isinstance(limits, JobLimits):
+        raise QRBMError(f"limits must be a runtime.JobLimits, not {limits!r}.")
+    return limits
+
+
+def _drafts(
+    program: CompiledNetwork,
+    probed: list[Probe],
+    banks: Banks,
+    rows: int,
+    order: Order,
+    price: Price,
+    limits: JobLimits,
+) -> Iterator[Plan]:
+    """A plan of one round for each mitigation that may be the best on these banks."""
+    forecasts = tuple(
+        probe.forecast((bank.stages, bank.grid) for bank in own)
+        for probe, own in zip(probed, banks, strict=True)
+    )
+    shots = cost_model.PLANNED_SHOTS if order.shots == "auto" else order.shots
+    draft = Plan(program, banks, forecasts, price, limits, rows, "none", (shots,))
+    draft = replace(draft, automatic=order.shots == "auto", budget=order.budget)
+    plans = {name: replace(draft, mitigation=name) for name in forecasts[0].mitigations}
+    if order.mitigation in plans or len(plans) == 1:
+        yield plans.get(order.mitigation, draft)
+        return
+    errors = {name: plan.error for name, plan in plans.items()}
+    if draft.automatic or order.budget is not None:  # The price will say whether twins pay.
+        yield plans["twins"]
+        del errors["twins"]
+    yield plans[cost_model.best_mitigation(errors, program.target)]
+
+
+def _cheapest(plans: list[Plan], tolerated_loss: float) -> Plan:
+    if len(plans) == 1:
+        return plans[0]
+    tolerated = tolerated_loss * min(plan.error for plan in plans)
+    # Real chips have coherent errors that no calibration lists, so frames win if they are free.
+    return min(
+        (plan for plan in plans if plan.error <= tolerated),
+        key=lambda plan: (round(np.log(plan.cost or 1), 2), -plan.banks[-1][0].frames, plan.error),
+    )
+
+
+def _first_within(plan: Plan, error: float) -> int | None:
+    """The fewest automatic shots with at most this error, if any will do."""
+    place = bisect_left(AUTOMATIC_SHOTS, True, key=lambda shots: plan.error_at(shots) <= error)
+    return AUTOMATIC_SHOTS[place] if place < len(AUTOMATIC_SHOTS) else None
+
+
+def _reaching(draft: Plan, error: float) -> Plan | None:
+    shots = _first_within(draft, error)
+    return draft.in_best_rounds(shots) if shots else None
+
+
+def _affordable(drafts: list[Plan], budget: float) -> list[Plan]:
+    """Each draft with the most shots that the budget is expected to cover."""
+    if drafts[0].automatic:
+        drafts = [draft.in_best_rounds(FEWEST_SHOTS) for draft in drafts]
+    if (least := min(draft.cost for draft in drafts)) > budget:
+        unit = drafts[0].unit
+        digits = 1 if unit == "shots" or least >= 100 else 10 if unit == "s" else 100
+        raise QRBMError(
+            f"A budget of {budget:g} {unit} is too small for {drafts[0].data_rows:,} rows, and "
+            f"nothing was run. The least that would do is "
+            f"{priced(ceil(least * digits + 1e-6) / digits, unit)}."
+        )
+    return [_spending(draft, budget) for draft in drafts if draft.cost <= budget]
+
+
+def _spending(draft: Plan, budget: float) -> Plan:
+    if not draft.automatic:
+        return draft
+    tops = AUTOMATIC_SHOTS[: AUTOMATIC_SHOTS.index(useful_shots(draft)) + 1]
+    place = bisect_right(tops, budget, key=lambda top: draft.in_best_rounds(top).cost)
+    return draft.in_best_rounds(tops[place - 1])

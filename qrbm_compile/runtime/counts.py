@@ -1,0 +1,92 @@
+"""What a layer's jobs have measured so far. Counts add up over jobs, rounds and restarts."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import sparse
+
+from qrbm_compile.ir.arrays import Floats, Indices
+from qrbm_compile.planning.plan import TWINS
+from qrbm_compile.runtime.sweeps import IDLE, Labels
+from qrbm_compile.support.bits import Bits, Packed
+
+MAX_KEPT_BITS = 2**32  # 512 MB of raw samples, for all layers.
+CORRELATED_SHOTS = 256  # These are always kept, to see how the units of a circuit vary together.
+
+
+@dataclass(eq=False)
+class CircuitCounts:
+    """What one circuit has run. Arrays about twins have shape (twins, bits)."""
+
+    labels: Labels  # Of its first job.
+    answers: Floats
+    twin_ones: Indices
+    twin_shots: Indices
+    _uses: list[tuple[Indices, Indices, int]] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, labels: Labels) -> "CircuitCounts":
+        shape = TWINS, len(labels.readout)
+        return cls(labels, np.zeros(shape), *np.zeros((2, *shape), int))
+
+    def used(self, cells: Indices, bits: Indices, shots: int) -> None:
+        self._uses.append((cells, bits, shots))
+
+    def shots_by_bit(self, cells: int) -> sparse.csr_array:
+        """How many shots each cell had on each of this circuit's bits."""
+        uses = self._uses or [(np.empty(0, int), np.empty(0, int), 0)]
+        own, bits, shots = zip(*uses, strict=True)
+        entries = np.repeat(shots, list(map(len, own))), (np.concatenate(own), np.concatenate(bits))
+        return sparse.csr_array(entries, shape=(cells, len(self.labels.readout)), dtype=float)
+
+
+class Counts:
+    """Ones and shots for each cell, which is a (row, factor, unit in use).
+
+    `packed` has each cell's bits in the order of their arrival, up to `most_kept` of them.
+    """
+
+    def __init__(self, rows: int, factors: int, units: Indices, most_kept: int) -> None:
+        self.units, self.most_kept = units, max(most_kept, CORRELATED_SHOTS)
+        self.ones, self.shots = np.zeros((2, rows, factors, len(units)), np.int64)
+        self.packed: Packed = np.zeros((*self.ones.shape, 0), np.uint8)
+        self.circuits: dict[str, CircuitCounts] = {}
+
+    def add(self, labels: Labels, bits: Bits) -> None:
+        """Count a job's bits, of shape (sweep rows, shots, bits)."""
+        if labels.circuit not in self.circuits:
+            self.circuits[labels.circuit] = CircuitCounts.of(labels)
+        circuit, shots = self.circuits[labels.circuit], bits.shape[1]
+        run = np.nonzero(labels.rows != IDLE)
+        samples = bits.swapaxes(1, 2)[run]
+        ones = np.count_nonzero(samples, axis=1)
+        if labels.twins:
+            places = labels.rows[run], run[1]
+            circuit.answers[places] = labels.answers[run]
+            np.add.at(circuit.twin_ones, places, ones)
+            np.add.at(circuit.twin_shots, places, shots)
+            return
+        units = self.units.searchsorted(labels.units[run])
+        cells = np.ravel_multi_index(
+            (labels.rows[run], labels.factors[run], units), self.ones.shape
+        )
+        self._keep(cells, samples)
+        np.add.at(self.ones.reshape(-1), cells, ones)
+        np.add.at(self.shots.reshape(-1), cells, shots)
+        circuit.used(cells, run[1], shots)
+
+    def _keep(self, cells: Indices, samples: Bits) -> None:
+        """Append each cell's new samples to its earlier ones, which may end within a byte."""
+        order = cells.argsort(kind="stable")
+        earlier_frames = np.empty_like(order)
+        earlier_frames[order] = np.arange(len(order)) - cells[order].searchsorted(cells[order])
+        starts = self.shots.reshape(-1)[cells] + earlier_frames * samples.shape[1]
+        width = (min(int(starts.max()) + samples.shape[1], self.most_kept) + 7) // 8
+        if (missing := width - self.packed.shape[-1]) > 0:
+            self.packed = np.pad(self.packed, [(0, 0)] * 3 + [(0, missing)])
+        kept = self.packed.reshape(self.ones.size, -1)
+        for start in np.unique(starts[starts < self.most_kept]).tolist():
+            own = starts == start
+            aligned = np.pad(samples[own, : self.most_kept - start], [(0, 0), (start % 8, 0)])
+            packed = np.packbits(aligned, axis=1)
+            kept[cells[own], start // 8 : start // 8 + packed.shape[1]] |= packed

@@ -1,0 +1,1 @@
+"""Google Quantum Engine, through the unary requests of its own client."""
