@@ -40,12 +40,11 @@ def dataset_of(table: Table, roles: Roles, request: Request) -> Dataset:
         values = request.model.arrange(np.array([values]), names, str(table.path))[0].tolist()
         is_category = (~encoding.holds_numbers).tolist()
     advice = ". Mend it, or leave the column out with --ignore"
-    rows = _cells(table, values, is_category, "" if request.model or is_recording else advice)
+    rows, gaps = _cells(table, values, is_category, "" if request.model or is_recording else advice)
     tagged = filter(None, (roles.label, roles.recording))
     tags = {column: table.labels(column) for column in tagged if table.cells[column].count()}
-    kept = _usable_rows(table, values, pd.isna(rows), tags, request)
-    rows = rows if kept.all() else rows[kept]
-    gaps = pd.isna(rows)
+    if not (kept := _usable_rows(table, values, gaps, tags, request)).all():
+        rows, gaps = rows[kept], gaps[kept]
     if request.learns_encoding:
         if empty := [table.titles[column] for column in compress(values, gaps.all(axis=0))]:
             raise QRBMError(f"{table.path} has only gaps in {listing(empty)}. Use --ignore.")
@@ -57,7 +56,9 @@ def dataset_of(table: Table, roles: Roles, request: Request) -> Dataset:
     filled = {title(c): n for c, n in zip(values, gaps.sum(axis=0).tolist(), strict=True) if n}
     if encoding:
         check_values(table.path, len(rows) * len(encoding.column_of_feature))
-        _warn_of_guesses(table, values, rows, encoding, filled)
+        _warn_of_gaps(table, filled)
+    if encoding and request.model:
+        _warn_of_unseen(table, values, rows, encoding)
     return Dataset(
         rows,
         labels=tags[roles.label][kept] if roles.label in tags else None,
@@ -103,25 +104,29 @@ def _check_names(table: Table, columns: list[int | None]) -> None:
             raise QRBMError(f"{table.path} has more than one column named {name!r}.")
 
 
-def _cells(table: Table, values: list[int], is_category: list[bool], advice: str) -> Cells:
+def _cells(
+    table: Table, values: list[int], is_category: list[bool], advice: str
+) -> tuple[Cells, Mask]:
+    """The cells of these columns, and which are gaps."""
     numeric = ~np.array(is_category)
     numbers = table.numbers(list(compress(values, numeric)), advice)
     if numeric.all():
-        return numbers
-    cells = np.empty((len(numbers), len(values)), dtype=object)
+        return numbers, np.isnan(numbers)
+    cells = np.empty((len(numbers), len(values)), dtype=object, order="F")  # Used by column.
     cells[:, numeric] = numbers
     for place in np.flatnonzero(is_category):
         cells[:, place] = table.words(values[place])
-    return cells
+    return cells, cells != cells  # Only NaN differs from itself.
 
 
-def _warn_of_guesses(
-    table: Table, values: list[int], rows: Cells, encoding: Encoding, filled: dict[str | int, int]
-) -> None:
+def _warn_of_gaps(table: Table, filled: dict[str | int, int]) -> None:
     if filled:
         columns = listing([f"{n:,} in column {name!r}" for name, n in filled.items()], quote=False)
         gaps = counted(sum(filled.values()), "gap")
         _warn(table, f"filled {gaps} with training's median or commonest value: {columns}")
+
+
+def _warn_of_unseen(table: Table, values: list[int], rows: Cells, encoding: Encoding) -> None:
     for column, cells, known in zip(values, rows.T, encoding.categories, strict=True):
         if known and len(new := pd.unique(cells[category_numbers(cells, known) == UNSEEN])):
             _warn(table, f"training never saw {listing(new, 3)} in {table.titles[column]!r}")

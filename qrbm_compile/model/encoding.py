@@ -3,6 +3,7 @@
 pandas is imported where it is used, so that opening a model stays quick.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -18,6 +19,7 @@ Cells = NDArray[Any]  # Floats or, if some columns hold text, objects. A gap is 
 
 UNSEEN = -1
 _GAP = -2
+_SLIPS = 5  # A spelling that occurs this often is no slip.
 
 
 @dataclass(frozen=True)
@@ -41,15 +43,13 @@ class Encoding:
     @classmethod
     def of(cls, cells: Cells, is_category: Sequence[bool]) -> Self:
         """Learn from a table in which every column has a value."""
-        import pandas as pd
-
-        categories, medians = [], []
-        for column, category in zip(cells.T, is_category, strict=True):
-            counts = dict(pd.Series(column).value_counts()) if category else {}
-            categories.append(tuple(sorted(counts, key=lambda value: (-counts[value], value))))
-            if not category:
-                medians.append(np.nanmedian(column.astype(float)))
-        return cls(tuple(categories), tuple(medians))
+        columns = list(zip(cells.T, is_category, strict=True))
+        return cls(
+            tuple(_values(column) if category else () for column, category in columns),
+            tuple(
+                np.nanmedian(column.astype(float)) for column, category in columns if not category
+            ),
+        )
 
     @property
     def holds_numbers(self) -> Mask:
@@ -88,8 +88,24 @@ class Encoding:
             places = category_numbers(cells[:, column], self.categories[column])
             unknown[:, column] = places < 0
             places[places == _GAP] = 0
-            features[:, source == column] = places[:, None] == range(len(self.categories[column]))
+            seen = np.flatnonzero(places >= 0)
+            features[seen, source.searchsorted(column) + places[seen]] = 1
         return features, unknown
+
+
+def _values(column: Cells) -> tuple[str, ...]:
+    """A category's values, commonest first. "Dark" and "dark." are one, in its commonest form."""
+    import pandas as pd
+
+    counts = dict(pd.Series(column).value_counts())
+    spellings: dict[object, str] = {}
+    totals = Counter[str]()
+    for value in sorted(counts, key=lambda value: (-counts[value], value)):
+        # Codes may differ in form alone, as the genotypes Aa and AA or versions 1.1 and 1.10 do.
+        is_code = not value[0].isalpha() or (len(value) <= 2 and counts[value] >= _SLIPS)
+        usual = spellings.setdefault(loosely(value), value)
+        totals[value if is_code else usual] += counts[value]
+    return tuple(sorted(totals, key=lambda value: (-totals[value], value)))
 
 
 def mostly(cells: Mask) -> Mask:
@@ -114,6 +130,6 @@ def _numbers(cells: Cells) -> Floats:
     import pandas as pd
 
     try:
-        return np.where(pd.isna(cells), np.nan, cells.astype(object)).astype(np.float64)
+        return np.asarray(pd.DataFrame(cells).to_numpy(np.float64, na_value=np.nan))
     except (TypeError, ValueError) as error:
         raise QRBMError(f"A column of numbers holds something else ({error}).") from None

@@ -72,6 +72,13 @@ def test_a_table_of_text_keeps_every_row(save, header, title, order):
         assert np.array_equal(inputs, dataset.inputs_for(model)[:count])
 
 
+def test_spellings_of_a_word_are_one_value_and_short_codes_are_not(save):
+    oil = ["Clear", "ＤＡＲＫ", "dark.", *TABLE.oil[3:]]
+    dataset = read_data(save(TABLE.assign(oil=oil, gene=["Aa", "AA"] * 6)))
+    assert dataset.recipe.categories == {"oil": ("dark", "clear"), "gene": ("AA", "Aa")}
+    assert dataset.recipe.extract(dataset.rows)[:3, :2].tolist() == [[0, 1], [1, 0], [1, 0]]
+
+
 def test_a_value_that_training_never_saw_sets_no_input(save):
     model = model_of(read_data(save(TABLE)))
     new = pd.DataFrame({"load": [1, 2], "oil": ["green", "Clear"]})
@@ -87,6 +94,15 @@ def test_a_row_that_is_mostly_gaps_keeps_its_place_and_is_unusable(save):
     assert dataset.unusable_for(model).tolist() == [False, True, True]
     with pytest.raises(QRBMError, match="mostly gaps"):
         model.predict(dataset.rows)
+
+
+def test_a_model_takes_any_kind_of_gap_and_no_text_among_numbers(save):
+    model = model_of(read_data(save(TABLE)))
+    nullable = pd.DataFrame({"oil": ["clear", None], "load": [None, 1]}).convert_dtypes()
+    for rows in nullable, [["clear", None], [np.nan, 1]]:
+        assert (10 * model.inputs(rows)).tolist() == [[0, 1, 0.6875], [1, 0, 1]]
+    with pytest.raises(QRBMError, match="heavy"):
+        model.inputs(["dark", "heavy"])
 
 
 def test_a_model_without_an_encoding_refuses_a_gap(save):
