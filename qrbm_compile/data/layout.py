@@ -55,7 +55,8 @@ class Layout:
         header[:1] = [name.lstrip("#% ") for name in header[:1] if self.separator or name != "#"]
         self.names, self.width = header, len(header or usual)
         self.decimal = _decimal_mark(rows[start:][_SAMPLE], self.separator)
-        if self.separator == ";" and self.decimal == ".":
+        reads_as_trained = request.model and not request.recipe.encoding  # Such as one of 0.2.0.
+        if self.separator == ";" and self.decimal == "." and not reads_as_trained:
             _refuse_thousands_points(rows[start:])
         # These columns stay as they are written, since a class may be "01".
         named = request.recipe.label, *request.recipe.categories

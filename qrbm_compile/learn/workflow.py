@@ -131,9 +131,13 @@ def train(
     model = replace(Model.of(classifier), recipe=recipe, classes=classes)
     if not held.any():
         return Training(model, None, classifier)
+    second = fit(~held, 1)
+    with warnings.catch_warnings():  # The warning would number rows that the user never sees.
+        warnings.filterwarnings("ignore", "The model cannot judge")
+        predicted = second.predict(X[held])
     held_out = HeldOut.of(
         labels[held],
-        fit(~held, 1).predict(X[held]),
+        predicted,
         len(classes),
         baseline_accuracy=_baseline_accuracy(X, labels, held, class_weight),
         by_recording=dataset.recordings is not None,

@@ -130,6 +130,6 @@ def _numbers(cells: Cells) -> Floats:
     import pandas as pd
 
     try:
-        return np.asarray(pd.DataFrame(cells).to_numpy(np.float64, na_value=np.nan))
+        return np.where(pd.isna(cells), np.nan, cells.astype(object, copy=False)).astype(float)
     except (TypeError, ValueError) as error:
         raise QRBMError(f"A column of numbers holds something else ({error}).") from None
