@@ -46,7 +46,7 @@ def dataset_of(table: Table, roles: Roles, request: Request) -> Dataset:
     if not (kept := _usable_rows(table, values, gaps, tags, request)).all():
         rows, gaps = rows[kept], gaps[kept]
     if request.learns_encoding:
-        if empty := [table.titles[column] for column in compress(values, gaps.all(axis=0))]:
+        if empty := [table.titles[values[place]] for place in np.flatnonzero(gaps.all(axis=0))]:
             raise QRBMError(f"{table.path} has only gaps in {listing(empty)}. Use --ignore.")
         encoding = Encoding.of(rows, is_category)
 

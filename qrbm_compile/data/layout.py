@@ -56,7 +56,9 @@ class Layout:
         self.names, self.width = header, len(header or usual)
         self.decimal = _decimal_mark(rows[start:][_SAMPLE], self.separator)
         reads_as_trained = request.model and not request.recipe.encoding  # Such as one of 0.2.0.
-        if self.separator == ";" and self.decimal == "." and not reads_as_trained:
+        # A workbook arrives as quoted cells between tabs, and its points are always decimal.
+        is_localised = self.separator == ";" or (self.separator == "\t" and '"' not in lines[-1])
+        if is_localised and self.decimal == "." and not reads_as_trained:
             _refuse_thousands_points(rows[start:])
         # These columns stay as they are written, since a class may be "01".
         named = request.recipe.label, *request.recipe.categories

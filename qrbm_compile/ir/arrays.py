@@ -16,8 +16,6 @@ MAX_UNITS = 65_536  # On either side of a layer.
 MAX_WEIGHTS = 2**26  # Per layer; the paper's largest has 3.7 million.
 
 _ROUNDING = 1e-4  # How far outside [0, 1] scaling in float32 can leave an input.
-_MANY_VALUES = 256  # With fewer, a few small ones say nothing about units.
-_NEAR_RANGE = 0.05  # Clipping by less than this share of a feature's range loses little.
 
 
 def real_array(values: ArrayLike, name: str) -> Floats:
@@ -142,25 +140,6 @@ def scale_inputs(X: ArrayLike, low: Floats, high: Floats) -> Floats:
 def nonempty_range(low: Floats, high: Floats) -> tuple[Floats, Floats]:
     """Ends for `scale_inputs`, with which a constant feature becomes 0."""
     return low, np.where(high > low, high, low + np.abs(low) + 1)
-
-
-def clipping_problem(features: NDArray[Any], low: Floats, high: Floats) -> str | None:
-    """A message for the user if `scale_inputs` would erase most values, and otherwise None."""
-    # Magnitudes in too large a unit cannot fall far below their range. They crowd at its lower end.
-    crowded = features.size >= _MANY_VALUES and np.mean(features < low + (high - low) / 4) > 0.99
-    if crowded and (below := np.mean(features < low)) > 0.25:
-        return (
-            f"{below:.0%} of the feature values lie below the range seen in training, and the rest "
-            "near its lower end, so predictions mean little. Is the data in other units?"
-        )
-    margin = _NEAR_RANGE * (high - low)
-    clipped = np.count_nonzero((features < low - margin) | (features > high + margin))
-    if 2 * clipped <= features.size:
-        return None
-    return (
-        f"{clipped / features.size:.0%} of the feature values lie outside the range seen in "
-        "training. They are clipped to it, so predictions mean little. Is the data in other units?"
-    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -109,12 +109,8 @@ class Model:
         if isinstance(source, Network | BoltzmannMachine):
             return cls(source)
         fitted, recipe = classifier_and_recipe(source)
-        if hasattr(fitted, "model_"):
-            model: Model = fitted.model_
-            return replace(model, recipe=recipe)
-        low, high = fitted.input_low_, fitted.input_high_
-        tuned = fitted.mitigation_, fitted.feature_range_
-        return cls(fitted.network_, recipe, low, high, fitted.classes_, *tuned)
+        model: Model = fitted.model_
+        return replace(model, recipe=recipe)
 
     @property
     def sizes(self) -> tuple[int, ...]:

@@ -102,6 +102,7 @@ def test_what_the_csv_module_writes_comes_back(
         ("1.5,-2,ok", "1.5,-2,ok,1", "line 2: the row has 4 cells"),
         (CLEAN, 'a,label\n"1,234.5",x\n"2,345.5",y\n', "line 2, column 'a'.*--ignore"),
         (CLEAN, "a;b;label\n38;987;x\n40;1.234;y\n", "'1.234' may mark decimals or thousands"),
+        (CLEAN, "a\tlabel\n987\tx\n1.234\ty\n", "'1.234' may mark decimals or thousands"),
         (CLEAN, "1,2,3\n5,1,3\n0,0,2\n", "header or data"),
         (CLEAN, 'a,b,label\n1,"1,234.5",x\n2,"2,345.5",y\n', "line 2, column 'b': '1,234.5'"),
         (CLEAN, 'a,label\n1,"x\ny"\nz,y\n2,y\n', "line 4, column 'a'"),

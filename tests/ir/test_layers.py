@@ -15,7 +15,6 @@ from sklearn.preprocessing import MinMaxScaler
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir import KINDS, Network, ProductLayer, RotationLayer, check_inputs, scale_inputs
-from qrbm_compile.ir.arrays import clipping_problem
 from qrbm_compile.ir.kinds import refuse_overrides
 from tests.oracles import (
     exact_distribution,
@@ -130,19 +129,6 @@ def test_inputs_may_be_a_rounding_error_out_of_range():
     scaled = MinMaxScaler().fit_transform(X)
     assert scaled.max() > 1
     assert np.array_equal(check_inputs(scaled, 200), scaled.clip(0, 1))
-
-
-def test_clipping_is_a_problem_only_for_most_values():
-    low, high = np.zeros(4), np.ones(4)
-    assert clipping_problem(np.array([[0, 1.01, -3, 9]]), low, high) is None
-    assert "75%" in clipping_problem(np.array([[0, 2, -3, 9]]), low, high)
-
-
-def test_magnitudes_in_too_large_a_unit_are_noticed_and_a_quiet_class_is_not():
-    magnitudes = np.random.default_rng(0).rayleigh(size=(2, 40, 300))
-    loud, quiet = magnitudes[0], magnitudes[1] / 9.81
-    assert "other units" in clipping_problem(quiet, loud.min(axis=0), loud.max(axis=0))
-    assert clipping_problem(quiet[20:], quiet[:20].min(axis=0), loud.max(axis=0)) is None
 
 
 LAYER = RotationLayer(np.ones((2, 3)), np.zeros(3))
