@@ -1,4 +1,4 @@
-"""Small Qiskit backends of our own making, and a sampler that records what it is given."""
+"""Small Qiskit backends of our own making, with and without a queue, and a recording sampler."""
 
 from itertools import combinations
 
@@ -6,8 +6,9 @@ import numpy as np
 from qiskit.circuit import Gate, Measure, Parameter, library
 from qiskit.primitives import BaseSamplerV2, StatevectorSampler
 from qiskit.primitives.containers.sampler_pub import SamplerPub
-from qiskit.providers import BackendV2, Options
+from qiskit.providers import BackendV2, JobStatus, JobV1, Options
 from qiskit.quantum_info import Statevector
+from qiskit.result import Result
 from qiskit.transpiler import InstructionProperties, QubitProperties, Target
 
 a, b, c = map(Parameter, "abc")
@@ -89,6 +90,61 @@ class Chip(BackendV2):
     @classmethod
     def _default_options(cls):
         return Options(shots=1024)
+
+
+class JobNotFound(Exception):
+    pass
+
+
+class Cloud(Chip):
+    """A vendor's backend. It samples without noise, and its `jobs` may be shared with another.
+
+    Its per-shot memory is "binary", as IonQ's, IQM's and AQT's is, or None.
+    """
+
+    def __init__(self, target, jobs=None, memory="binary"):
+        super().__init__(target, "cloud")
+        self.jobs, self.memory = {} if jobs is None else jobs, memory
+        self.on_call = lambda request: None
+
+    def run(self, circuits, shots, **_):
+        self.on_call("run")
+        job = CloudJob(self, f"id-{len(self.jobs)}", circuits, shots)
+        self.jobs[job.job_id()] = job
+        return job
+
+    def retrieve_job(self, id):
+        if id not in self.jobs:
+            raise JobNotFound(id)
+        self.jobs[id].cloud = self
+        return self.jobs[id]
+
+
+class CloudJob(JobV1):
+    submit = None
+
+    def __init__(self, cloud, id, circuits, shots):
+        super().__init__(cloud, id)
+        self.cloud, self.circuits, self.shots, self.state = cloud, circuits, shots, JobStatus.DONE
+
+    def status(self):
+        self.cloud.on_call("status")
+        return self.state
+
+    def cancel(self):
+        self.state = JobStatus.CANCELLED
+
+    def result(self):
+        self.cloud.on_call("result")
+        rng, results = np.random.default_rng(list(self.job_id().encode())), []
+        for circuit in self.circuits:
+            counts = enumerate(rng.multinomial(self.shots, distribution(circuit) * (1 - 1e-9)))
+            counts = {f"{k:0{circuit.num_clbits}b}"[::-1]: int(n) for k, n in counts if n}
+            data = {"counts": counts}
+            if self.cloud.memory:
+                data["memory"] = [key for key, n in counts.items() for _ in range(n)]
+            results.append({"shots": self.shots, "success": True, "data": data})
+        return Result.from_dict({"results": results, "success": True})
 
 
 class Recorder(BaseSamplerV2):

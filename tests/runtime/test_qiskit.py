@@ -1,3 +1,5 @@
+import warnings
+
 import cirq
 import numpy as np
 import pytest
@@ -6,13 +8,16 @@ from hypothesis import strategies as st
 from qiskit.primitives import BackendSamplerV2, StatevectorSampler
 from qiskit.providers.basic_provider import BasicSimulator
 from qiskit.providers.fake_provider import GenericBackendV2
-from qiskit.quantum_info import Statevector
 from qiskit_aer import AerSimulator
+from qiskit_aer.noise import NoiseModel, ReadoutError, amplitude_damping_error, depolarizing_error
 from qiskit_aer.primitives import SamplerV2
+from qiskit_ibm_runtime import SamplerV2 as IBMSampler
+from qiskit_ibm_runtime.fake_provider import FakeGuadalupeV2, FakeManilaV2
 
 import qrbm_compile as qrbm
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.runtime import RunWarning
+from qrbm_compile.target import load_target
 from qrbm_compile.target.qiskit_circuits import Translator
 from tests.oracles import (
     exact_distribution,
@@ -22,17 +27,9 @@ from tests.oracles import (
     states,
     two_qubit_gates,
 )
-from tests.qiskit_backends import GATE_SETS, Chip, Recorder, isa
+from tests.qiskit_backends import GATE_SETS, Chip, Recorder, distribution, isa
 
 LAYER, X = random_rotation(3, 2), np.random.default_rng(0).random((2, 3))
-
-
-def distribution(circuit):
-    """By Qiskit's state vector, with the first classical bit the most significant."""
-    measurements = [step for step in circuit.data if step.name == "measure"]
-    measurements.sort(key=lambda step: -circuit.find_bit(step.clbits[0]).index)
-    state = Statevector(circuit.remove_final_measurements(inplace=False))
-    return state.probabilities([circuit.find_bit(step.qubits[0]).index for step in measurements])
 
 
 def assert_supported(circuit, target):
@@ -177,9 +174,9 @@ def test_a_program_for_another_chip_is_refused_before_any_job(target, cause):
     assert not sampler.pubs
 
 
-def test_a_backend_in_place_of_a_sampler_is_explained():
-    with pytest.raises(QRBMError, match="BackendSamplerV2"):
-        qrbm.run(qrbm.compile(LAYER, "line"), X, Chip(isa()))
+def test_another_of_qiskits_objects_is_explained():
+    with pytest.raises(QRBMError, match="a BackendV2 or a BaseSamplerV2, not a Target"):
+        qrbm.run(qrbm.compile(LAYER, "line"), X, isa())
 
 
 def test_a_seeded_state_vector_sampler_gives_each_row_its_own_shots():
@@ -200,3 +197,81 @@ def test_a_folder_spares_the_finished_jobs(tmp_path):
     sampler.pubs.clear()
     again = qrbm.run(program, X, sampler, 50, folder=tmp_path / "run")
     assert not sampler.pubs and np.array_equal(first.probabilities, again.probabilities)
+
+
+@pytest.mark.parametrize("gates", ["cz with r", "rxx", "ms with gpi"])
+def test_pulses_are_few_and_their_angles_in_range(gates):
+    target, sampler = isa(*GATE_SETS[gates]), Recorder()
+    qrbm.run(qrbm.compile(LAYER, target), X, sampler, shots=8)
+    circuit = sampler.pubs[0].parameter_values.bind_all(sampler.pubs[0].circuit).flat[0]
+    pulses = [step for step in circuit.data if step.name in ("r", "gpi", "gpi2")]
+    gaps = 2 * circuit.num_nonlocal_gates() + circuit.num_clbits
+    assert len(pulses) <= (2 if "gpi" in gates else 1) * gaps
+    for step in pulses:
+        limits = (np.pi, 2 * np.pi) if step.name == "r" else (1,)
+        assert all(0 <= angle <= most for angle, most in zip(step.params, limits, strict=True))
+
+
+def noise_model(strength=0.05):
+    model = NoiseModel()
+    model.add_all_qubit_quantum_error(depolarizing_error(strength, 2), "cz")
+    model.add_all_qubit_quantum_error(amplitude_damping_error(strength), "sx")
+    model.add_quantum_error(
+        amplitude_damping_error(0.3).expand(depolarizing_error(0, 1)), "cz", [2, 1]
+    )
+    model.add_quantum_error(amplitude_damping_error(0.2), "measure", [1])
+    model.add_all_qubit_readout_error(ReadoutError([[0.98, 0.02], [0.15, 0.85]]))
+    model.add_readout_error(ReadoutError([[0.8, 0.2], [0, 1]]), [2])
+    return model
+
+
+def test_the_fast_way_through_aer_agrees_with_aers_own():
+    program = qrbm.compile(LAYER, load_target(isa()).restricted_to("0 1 2 3 5"))
+    shares = []
+    for method in "automatic", "density_matrix":  # A method of the user's own is left to Aer.
+        aer = AerSimulator(method=method, noise_model=noise_model(), seed_simulator=0)
+        bits = qrbm.run(program, X, aer, 20_000, mitigation="none").samples()
+        shares.append([np.bincount(row @ [2, 1], minlength=4) / 20_000 for row in bits])
+    assert np.array(shares[0]) == pytest.approx(np.array(shares[1]), abs=0.015)
+    assert abs(shares[0][0] - exact_distribution(LAYER, X[0])).max() > 0.05
+
+
+@pytest.mark.parametrize("other", [None, noise_model(0.06)], ids=["no noise", "other noise"])
+def test_a_folder_refuses_aer_with_another_noise_model(other, tmp_path):
+    def run(model):
+        sampler = SamplerV2(options={"backend_options": {"noise_model": model}})
+        return qrbm.run(program, X, sampler, 50, mitigation="none", folder=tmp_path / "run")
+
+    program = qrbm.compile(LAYER, isa())
+    assert np.array_equal(run(noise_model()).raw, run(noise_model()).raw)
+    with pytest.raises(QRBMError, match="noise"):
+        run(other)
+
+
+def test_a_subclass_of_a_local_sampler_gets_independent_parts():
+    class Mine(SamplerV2):
+        def run(self, pubs, *, shots=None):
+            widths.extend(len({q for step in c.data for q in step.qubits}) for c, _ in pubs)
+            return super().run(pubs, shots=shots)
+
+    widths, layer = [], random_product(6, 6)
+    qrbm.run(qrbm.compile(layer, "ideal"), [[0.5] * 6], Mine(), shots=10)
+    assert widths and max(widths) <= 7
+
+
+def test_a_slow_simulation_warns_before_its_first_shot_and_names_the_qvm():
+    backend = FakeGuadalupeV2()
+    with warnings.catch_warnings(), pytest.raises(RunWarning, match="slow .* 'qvm'"):
+        warnings.simplefilter("error", RunWarning)
+        qrbm.run(qrbm.compile(random_rotation(10, 1), backend), [[0.5] * 10], IBMSampler(backend))
+    assert backend.sim is None
+
+
+@pytest.mark.parametrize("twirling", [False, True])
+def test_ibms_sampler_runs_a_fake_backend(twirling):
+    backend, layer = FakeManilaV2(), random_rotation(2, 1)
+    options = {"twirling": {"enable_measure": twirling}, "simulator": {"seed_simulator": 1}}
+    program, sampler = qrbm.compile(layer, backend), IBMSampler(backend, options)
+    result = qrbm.run(program, X[:, :2], sampler, 1000, mitigation="none")
+    assert result.probabilities == pytest.approx(layer.probabilities(X[:, :2]), abs=0.1)
+    assert result.provenance["total_shots"] == (2048 if twirling else 2000)

@@ -55,7 +55,7 @@ class QiskitBackend(Backend):
             for package, name in _PACKAGES.items()
             if derives_from(backend, package) or derives_from(self.sampler, package)
         }
-        return {"snapshot": calibrated and calibrated.isoformat(), "versions": versions}
+        return {"calibrated": calibrated and calibrated.isoformat(), "versions": versions}
 
     def start(self, preview: Preview) -> None:
         target = preview.target

@@ -142,8 +142,9 @@ def _braket_job(backend: Any, id: str) -> Any:
     from braket.aws import AwsQuantumTask
     from qiskit_braket_provider import BraketQuantumTask
 
-    task = AwsQuantumTask(id, backend._device.aws_session)
-    return BraketQuantumTask(id, backend, task if "program_set" in task.action_type else [task])
+    tasks = [AwsQuantumTask(arn, backend._device.aws_session) for arn in id.split(";")]
+    is_program_set = "program_set" in tasks[0].action_type
+    return BraketQuantumTask(id, backend, tasks[0] if is_program_set else tasks)
 
 
 def _standing(sent: Any) -> Poll:

@@ -61,7 +61,7 @@ class LocalSimulator(QiskitBackend):
         if self._is_aer or self.caller.options.get("noise_model"):
             model = self._noise_model
         else:
-            model = getattr(getattr(backend, "simulator", backend), "noise_model", None)
+            model = getattr(backend, "noise_model", None)  # As on IQM's fakes.
         if model is None:
             figures: Any = vars(self.chip.calibration) if self.chip else None
         else:  # Each error has a random id.
