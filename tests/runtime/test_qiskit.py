@@ -261,7 +261,7 @@ def test_a_subclass_of_a_local_sampler_gets_independent_parts():
 
 def test_a_slow_simulation_warns_before_its_first_shot_and_names_the_qvm():
     backend = FakeGuadalupeV2()
-    with warnings.catch_warnings(), pytest.raises(RunWarning, match="slow .* 'qvm'"):
+    with warnings.catch_warnings(), pytest.raises(RunWarning, match=r"slow .* 'qvm'"):
         warnings.simplefilter("error", RunWarning)
         qrbm.run(qrbm.compile(random_rotation(10, 1), backend), [[0.5] * 10], IBMSampler(backend))
     assert backend.sim is None
