@@ -103,7 +103,7 @@ def test_a_run_killed_at_any_request_repeats_no_job(ibm, tmp_path):
 
 def test_a_job_that_cannot_be_looked_for_is_not_sent_again(ibm, tmp_path):
     ibm.on_call = raising(RequestsApiError("timed out"), at="after program_run")
-    with pytest.raises(QRBMError, match=r"did not take a job: .* timed out"):
+    with pytest.raises(QRBMError, match=r"did not take a job: .*timed out"):
         run(ibm, folder=tmp_path / "run")
     ibm.on_call = raising(RequestsApiError("busy", 503), at="jobs_get")
     with pytest.raises(QRBMError, match="did not list its jobs"):
