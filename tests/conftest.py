@@ -25,12 +25,18 @@ def no_credentials(monkeypatch):
 @pytest.fixture(autouse=True)
 def no_network(monkeypatch):
     """The Engine's stand-in is reached through gRPC, which does not use Python's sockets."""
+    connect = socket.socket.connect
 
     def refuse(*args, **kwargs):
         pytest.fail("A test tried to open a connection.")
 
-    for holder, name in (socket.socket, "connect"), (socket, "getaddrinfo"):
-        monkeypatch.setattr(holder, name, refuse)
+    def connect_locally(own, address):
+        return (
+            refuse() if own.family in (socket.AF_INET, socket.AF_INET6) else connect(own, address)
+        )
+
+    monkeypatch.setattr(socket.socket, "connect", connect_locally)
+    monkeypatch.setattr(socket, "getaddrinfo", refuse)
 
 
 @pytest.fixture

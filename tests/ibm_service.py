@@ -51,6 +51,7 @@ class IBMCloud:
 
     Attributes:
         jobs: All that were submitted, by id.
+        dead: Qubits that today's calibration always misreads.
         holds: Whether jobs stay in the queue. Otherwise each is done when it is first asked for.
         on_call: Is called before and after each request about a job, as with "program_run" and
             "after program_run". It may raise.
@@ -62,6 +63,7 @@ class IBMCloud:
         self._snapshot = snapshot()
         self.name = self._snapshot.name.replace("fake", "ibm")
         self.jobs, self.holds, self.on_call = {}, False, lambda request: None
+        self.dead = set()
         account = Account.create_account("ibm_quantum_platform", "no token", instance=INSTANCE)
         account.list_instances = lambda: [{"crn": INSTANCE, "name": "stand-in"}]
         monkeypatch.setattr(AccountManager, "get", lambda **_: account)
@@ -78,7 +80,11 @@ class IBMCloud:
         return self._stored(self._snapshot.conf_filename)
 
     def backend_properties(self, backend_name, **_):
-        return self._stored(self._snapshot.props_filename)
+        properties = self._stored(self._snapshot.props_filename)
+        for figure in (figure for qubit in self.dead for figure in properties["qubits"][qubit]):
+            if figure["name"] == "readout_error":
+                figure["value"] = 1
+        return properties
 
     def backend_status(self, backend_name):
         return self._snapshot.status().to_dict()

@@ -1,7 +1,7 @@
 """IBM's chips, through the sampler of qiskit-ibm-runtime."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -118,10 +118,7 @@ class IBMProvider(CloudProvider):
             raise QRBMError("IBM's sampler needs init_qubits on, and the meas_type 'classified'.")
         super().__init__(caller)
         self.price, self.limits = terms(caller.sampler)
-
-    @property
-    def address(self) -> Mapping[str, str]:
-        return {"kind": "ibm", "name": self.name}
+        self.address = {"kind": "ibm", "name": self.name}
 
     def translate(self, job: Job) -> Sweep:
         circuit, values = super().translate(job)
