@@ -1,6 +1,7 @@
 """Pictures of a report and of a run, as Matplotlib figures that need no display."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from math import ceil
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
+from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, PercentFormatter
 from numpy.typing import ArrayLike
 
@@ -31,7 +33,11 @@ MOST_POINTS = 5000
 MOST_CLASSES_NAMED = 20
 
 _KEY_COLUMNS = 4
+_MARKERS = "os^D"
 _BLUE = "#3b6ea5"
+
+
+Run = Mapping[str, Any]  # One of the "runs" of a comparison.
 
 
 class Estimates(Protocol):
@@ -106,31 +112,38 @@ def result_figure(
 
 
 def comparison_figure(comparison: Mapping[str, Any]) -> Figure:
-    """Accuracy and output error against total shots, from the JSON object of a comparison."""
-    runs = sorted(comparison["runs"], key=lambda run: run["total_shots"])
-    panels = {"accuracy": "accuracy"} if "exact_accuracy" in comparison else {}
-    panels["mean_error"] = "output error"
-    figure = Figure(figsize=(5.5 * len(panels), 4.4), layout="constrained")
-    for axes, (key, label) in zip(
-        figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
-    ):
-        lines = {}
-        for target in dict.fromkeys(run["target"] for run in comparison["runs"]):
-            own = [run for run in runs if run["target"] == target]
-            x, y, error = ([run[k] for run in own] for k in ("total_shots", key, f"{key}_stderr"))
-            lines[plain(target)] = axes.errorbar(x, y, error, fmt="o-", capsize=3)
-        axes.set(xscale="log", xlabel="total shots", ylabel=f"{label} ± standard error")
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
-        axes.xaxis.set_major_formatter(EngFormatter())
-        axes.tick_params(which="minor", labelbottom=False)
-        if key == "accuracy":
-            axes.yaxis.set_major_formatter(PercentFormatter(1))
-            axes.axhline(exact := comparison["exact_accuracy"], color="0.5", linestyle=":")
-            axes.set_title(f"Dotted: {exact:.1%}, evaluated exactly", fontsize=11)
+    """Accuracy and output error against price, from the JSON object of a comparison.
+
+    Each target and mitigation gets a line through its means over the seeds. Prices in different
+    units get a row of panels each.
+    """
+    exact = comparison.get("exact_accuracy")
+    score = "agreement" if exact is None else "accuracy"
+    by_unit = _grouped(comparison["runs"], "unit")
+    lines = list(_grouped(comparison["runs"], "target", "mitigation"))
+    figure = Figure(figsize=(11, 4.4 * len(by_unit)), layout="constrained")
+    rows = figure.subplots(len(by_unit), 2, squeeze=False)
+    for (scores, errors), ((unit,), runs) in zip(rows, by_unit.items(), strict=True):
+        handles = {}
+        for line, own in _grouped(runs, "target", "mitigation").items():
+            number = lines.index(line)
+            style = {"color": f"C{number % 10}", "marker": _MARKERS[number // 10 % len(_MARKERS)]}
+            _draw_against_price(scores, own, score, style)
+            name = f"{plain(line[0])}, {line[1]}"
+            handles[name] = _draw_against_price(errors, own, "mean_error", style)
+        _as_typed(errors.legend(handles.values(), handles.keys(), fontsize=9))
+        for axes in scores, errors:
+            _label_prices(axes, [run["cost"] for run in runs], unit)
+        errors.set(ylabel="output error ± standard error", ylim=(0, None))
+        scores.yaxis.set_major_formatter(PercentFormatter(1))
+        if exact is None:
+            scores.set_ylabel("agreement with exact evaluation")
         else:
-            axes.set_ylim(bottom=0)
-    _as_typed(axes.legend(lines.values(), lines.keys()))
-    figure.suptitle(f"{counted(comparison['rows'], 'row')} on {comparison['backend']}")
+            scores.set_ylabel("accuracy, with its 95% interval")
+            scores.axhline(exact, color="0.5", linestyle=":")
+            scores.set_title(f"Dotted: {exact:.1%}, evaluated exactly", fontsize=11)
+    title = f"{counted(comparison['rows'], 'row')} on {plain(comparison['backend'])}"
+    figure.suptitle(title, parse_math=False)
     return figure
 
 
@@ -181,6 +194,38 @@ def _as_typed(legend: Legend) -> None:
     """Keep Matplotlib from reading the dollar signs in users' names as mathematics."""
     for text in legend.get_texts():
         text.set_parse_math(False)
+
+
+def _grouped(runs: Sequence[Run], *keys: str) -> dict[tuple[Any, ...], list[Run]]:
+    groups = defaultdict(list)
+    for run in runs:
+        groups[tuple(run[key] for key in keys)].append(run)
+    return groups
+
+
+def _draw_against_price(axes: Axes, runs: list[Run], key: str, style: Mapping[str, Any]) -> Line2D:
+    """Draw each run as a pale point with its error bar, and a line through the seeds' means."""
+    for run in runs:
+        low = high = value = run[key]
+        if key == "accuracy":
+            low, high = run["accuracy_interval"]
+        elif key == "mean_error":
+            low, high = value - run["mean_error_stderr"], value + run["mean_error_stderr"]
+        axes.plot([run["cost"]] * 3, [low, value, high], markevery=[1], ms=3, alpha=0.4, **style)
+    means = sorted(
+        np.mean([(run["cost"], run[key]) for run in seeds], axis=0).tolist()
+        for seeds in _grouped(runs, "shots", "budget").values()
+    )
+    return axes.plot(*np.transpose(means), **style)[0]
+
+
+def _label_prices(axes: Axes, prices: Sequence[float], unit: str) -> None:
+    axes.set_xlabel(f"price ({plain(unit)})", parse_math=False)
+    if 0 < 10 * min(prices) <= max(prices):
+        axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        axes.tick_params(which="minor", labelbottom=False)
+    axes.xaxis.set_major_formatter(EngFormatter() if max(prices) > 10_000 else "{x:g}")
 
 
 def _draw_gates(axes: Axes, template: TemplateReport) -> None:

@@ -11,7 +11,7 @@ import qrbm_compile as qrbm
 from qrbm_compile.model.recipe import Recipe
 from qrbm_compile.output.circuit_figure import circuit_figure, save_circuit
 from qrbm_compile.output.diagram import circuit_text
-from qrbm_compile.output.figures import report_figure, result_figure, save_figure
+from qrbm_compile.output.figures import comparison_figure, report_figure, result_figure, save_figure
 from tests.oracles import random_machine, random_product, random_rotation, sparse
 
 
@@ -131,3 +131,19 @@ def test_a_chip_that_is_numbered_in_rows_is_drawn_in_rows():
     report = qrbm.compile(random_rotation(4, 2), qrbm.Target.from_graph(numbered)).report()
     drawn = report_figure(report).axes[0].collections[-1].get_offsets()
     assert {(-y, x) for x, y in drawn.tolist()} == {(q.row, q.col) for q in heavy_hex}
+
+
+def test_a_comparison_joins_the_means_of_seeds_and_keeps_units_apart():
+    runs = [
+        {"target": target, "unit": unit, "mitigation": "twins", "shots": "auto", "budget": budget}
+        | {"seed": seed, "cost": budget - seed, "agreement": budget / 100 + seed / 10}
+        | {"mean_error": 1 / budget, "mean_error_stderr": 0.01}
+        for target, unit in (("fake_fez", "s"), ("lab", "USD"))
+        for budget in (50, 5)
+        for seed in (0, 2)
+    ]
+    figure = comparison_figure({"runs": runs, "rows": 20, "backend": "qvm"})
+    assert [axes.get_xlabel() for axes in figure.axes] == 2 * ["price (s)"] + 2 * ["price (USD)"]
+    assert figure.axes[0].lines[-1].get_xydata() == pytest.approx(np.array([[4, 0.15], [49, 0.6]]))
+    assert figure.axes[3].lines[-1].get_ydata() == pytest.approx([0.2, 0.02])
+    assert [text.get_text() for text in figure.axes[3].get_legend().texts] == ["lab, twins"]
