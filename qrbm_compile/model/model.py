@@ -22,6 +22,7 @@ from qrbm_compile.ir.arrays import (
     scale_inputs,
     vector,
 )
+from qrbm_compile.ir.kinds import refuse_overrides
 from qrbm_compile.model import ranges
 from qrbm_compile.model.encoding import mostly
 from qrbm_compile.model.estimators import classifier_and_recipe
@@ -61,6 +62,7 @@ class Model:
     def __post_init__(self) -> None:
         if not isinstance(self.network, Network | BoltzmannMachine):
             raise QRBMError("A Model takes a Network or a BoltzmannMachine.")
+        refuse_overrides(self.network)
         self._check_recipe()
         if self.input_low is not None or self.input_high is not None:
             low, high = (

@@ -48,7 +48,7 @@ class Estimates(Protocol):
     @property
     def stderr(self) -> Floats: ...
     @property
-    def shots(self) -> ArrayLike: ...  # One number, one for each row, or "auto".
+    def layers(self) -> Sequence[Any]: ...
     @property
     def provenance(self) -> Mapping[str, object]: ...
 
@@ -181,9 +181,7 @@ def _names(model: object, network: Network | BoltzmannMachine, layer: int) -> di
 
 def _heading(result: Estimates) -> str:
     backend, target = (plain(str(result.provenance[key])) for key in ("backend", "target"))
-    shots = np.unique(np.asarray(result.shots))
-    if shots.dtype.kind == "U":
-        return f"{backend} for {target}, shots chosen for each row"
+    shots = np.unique(result.layers[-1].shots)
     if not len(shots := shots[shots > 0]):
         return "Exact evaluation"
     fewest = f"{shots[0]:,} to " * (len(shots) > 1)

@@ -13,9 +13,9 @@ from hypothesis.extra.numpy import arrays
 from scipy.sparse import csr_array
 from sklearn.preprocessing import MinMaxScaler
 
+import qrbm_compile as qrbm
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir import KINDS, Network, ProductLayer, RotationLayer, check_inputs, scale_inputs
-from qrbm_compile.ir.kinds import refuse_overrides
 from tests.oracles import (
     exact_distribution,
     random_machine,
@@ -185,13 +185,15 @@ def test_importing_the_ir_loads_no_heavy_library():
         (Network([random_rotation(2, 2)]), "probabilities"),
     ],
 )
-def test_a_subclass_with_its_own_mathematics_does_not_pass_for_its_parent(model, method):
+def test_a_subclass_with_its_own_mathematics_does_not_pass_for_its_parent(model, method, tmp_path):
     parent, arguments = model.__reduce__()
+    program, path = qrbm.compile(model, "ideal"), tmp_path / "model.npz"
     mixin = type("Mixin", (), {method: lambda self, *rows: 0.5})
     for bases, body in ((parent,), {method: lambda self, *rows: 0.5}), ((mixin, parent), {}):
         own = type("Own", bases, body)(*arguments)
-        with pytest.raises(QRBMError, match=f"Own redefines {method}.* {parent.__name__}"):
-            refuse_overrides(own if hasattr(own, "layers") else Network([own]))
+        for use in qrbm.compile, program.rebind, lambda source: qrbm.save(source, path):
+            with pytest.raises(QRBMError, match=f"Own redefines {method}.* {parent.__name__}"):
+                use(own)
     harmless = type("Named", (parent,), {"name": "mine", "__repr__": lambda self: "mine"})
-    own = harmless(*arguments)
-    refuse_overrides(own if hasattr(own, "layers") else Network([own]))
+    qrbm.save(harmless(*arguments), path)
+    assert qrbm.load(path).network == program.network

@@ -58,7 +58,8 @@ def test_the_map_tells_each_qubits_copy_and_feature(tmp_path):
 def test_rows_that_were_not_run_are_left_out_and_shots_may_differ():
     layer, X = random_rotation(2, 1), np.random.default_rng(0).random((3, 2))
     outputs = layer.probabilities(X) + np.array([[0.1], [np.nan], [-0.3]])
-    result = SimpleNamespace(probabilities=outputs, stderr=outputs / 9, shots=np.array([16, 0, 64]))
+    result = SimpleNamespace(probabilities=outputs, stderr=outputs / 9)
+    result.layers = [SimpleNamespace(shots=np.array([[16], [0], [64]]))]
     result.provenance = {"backend": "qvm", "target": "weber"}
     figure = result_figure(layer, X, result)
     assert figure.get_suptitle() == "qvm for weber, 16 to 64 shots, without 1 row not run"
