@@ -114,22 +114,25 @@ def result_figure(
 def comparison_figure(comparison: Mapping[str, Any]) -> Figure:
     """Accuracy and output error against price, from the JSON object of a comparison.
 
-    Each target and mitigation gets a line through its means over the seeds. Prices in different
-    units get a row of panels each.
+    Each target, and each mitigation that was compared, gets a line through its means over the
+    seeds. Prices in different units get a row of panels each.
     """
     exact = comparison.get("exact_accuracy")
     score = "agreement" if exact is None else "accuracy"
     by_unit = _grouped(comparison["runs"], "unit")
-    lines = list(_grouped(comparison["runs"], "target", "mitigation"))
+    # The default mitigation changes with the shots, which must not break a target's line.
+    settings = _grouped(comparison["runs"], "target", "shots", "budget", "seed")
+    keys = ["target", "mitigation"] if len(settings) < len(comparison["runs"]) else ["target"]
+    lines = list(_grouped(comparison["runs"], *keys))
     figure = Figure(figsize=(11, 4.4 * len(by_unit)), layout="constrained")
     rows = figure.subplots(len(by_unit), 2, squeeze=False)
     for (scores, errors), ((unit,), runs) in zip(rows, by_unit.items(), strict=True):
         handles = {}
-        for line, own in _grouped(runs, "target", "mitigation").items():
+        for line, own in _grouped(runs, *keys).items():
             number = lines.index(line)
             style = {"color": f"C{number % 10}", "marker": _MARKERS[number // 10 % len(_MARKERS)]}
             _draw_against_price(scores, own, score, style)
-            name = f"{plain(line[0])}, {line[1]}"
+            name = ", ".join(map(plain, line))
             handles[name] = _draw_against_price(errors, own, "mean_error", style)
         _as_typed(errors.legend(handles.values(), handles.keys(), fontsize=9))
         for axes in scores, errors:

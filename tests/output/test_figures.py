@@ -147,4 +147,7 @@ def test_a_comparison_joins_the_means_of_seeds_and_keeps_units_apart():
     assert [axes.get_xlabel() for axes in figure.axes] == 2 * ["price (s)"] + 2 * ["price (USD)"]
     assert figure.axes[0].lines[-1].get_xydata() == pytest.approx(np.array([[4, 0.15], [49, 0.6]]))
     assert figure.axes[3].lines[-1].get_ydata() == pytest.approx([0.2, 0.02])
-    assert [text.get_text() for text in figure.axes[3].get_legend().texts] == ["lab, twins"]
+    assert [text.get_text() for text in figure.axes[3].get_legend().texts] == ["lab"]
+    runs += [run | {"mitigation": "none"} for run in runs]
+    legend = comparison_figure({"runs": runs, "rows": 20, "backend": "qvm"}).axes[3].get_legend()
+    assert [text.get_text() for text in legend.texts] == ["lab, twins", "lab, none"]
