@@ -17,13 +17,14 @@ from qrbm_compile.compiled import CompiledLayer, CompiledNetwork, TileGroup
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir import BoltzmannMachine, Layer, Network
 from qrbm_compile.ir.arrays import check_count
+from qrbm_compile.ir.rotation_machine import RotationMachine
 from qrbm_compile.model.model import bare_network
 from qrbm_compile.output.export import export
 from qrbm_compile.output.manifest import Entry
 from qrbm_compile.output.report import Report
 from qrbm_compile.passes.chip import Chip
 from qrbm_compile.passes.planner import Planner
-from qrbm_compile.passes.tolerance import Tolerance
+from qrbm_compile.passes.tolerance import Tolerance, check_kept_terms
 from qrbm_compile.support.files import PathLike
 from qrbm_compile.target import Target, load_target
 from qrbm_compile.target.spelling import listed
@@ -51,7 +52,7 @@ def compile(
             cancel. Each is a further sweep row. By default, they do where `joint` is False
             and the frames are worth their price.
         tolerance: The total variation distance that a Boltzmann machine may trade for fewer gates.
-            "auto" takes the circuit with the least moment error under the target's noise.
+            "auto" takes the circuit with the least covariance error under the target's noise.
         qubits: The only qubits to use.
         exclude: Qubits and couplers to keep off.
     """
@@ -64,6 +65,8 @@ def compile(
         layout = planner.layout(source, units, options.tolerance)
         groups = tuple(TileGroup(stages, source, grid) for stages, grid in layout)
         layers.append(CompiledLayer(source, units, groups))
+    if isinstance(network, RotationMachine):
+        network.check_circuits(sum(map(len, groups)))
     parts = {name: sorted(map(str, vars(options)[name] or ())) for name in ("qubits", "exclude")}
     return Program(network, chip.target, tuple(layers), vars(options) | parts)
 
@@ -120,12 +123,7 @@ class Program(CompiledNetwork):
         layers = tuple(map(CompiledLayer.rebind, self.layers, network.layers))
         rebound = replace(self, network=network, layers=layers)
         if (tolerance := self.options["tolerance"]) == "auto":
-            before, after = self.report().output_error, rebound.report().output_error
-            if layers[0].bound and after > 2 * before:
-                raise QRBMError(
-                    f"With the terms that were kept, the new weights would raise the moment error "
-                    f"from {before:.3f} to {after:.3f}. Compile the new machine instead."
-                )
+            check_kept_terms(self.groups[0].stages, self.network.as_machine(), network.as_machine())
         elif (bound := layers[0].bound) > tolerance:
             raise QRBMError(
                 f"The terms that were kept hold the new weights only within {bound:.3g}, "

@@ -9,6 +9,7 @@ from typer import Option
 import qrbm_compile as qrbm
 from qrbm_compile.cli import options
 from qrbm_compile.cli.console import progress_bar, stderr, stdout, warnings_as_notes
+from qrbm_compile.cli.generative import to_compile
 from qrbm_compile.support.choices import FileFormat, Stage
 from qrbm_compile.support.words import counted
 
@@ -53,8 +54,10 @@ def compile(
         with warnings_as_notes():
             dataset = qrbm.read_data_for(model, data, channel=channel)
         X = dataset.inputs_for(model, allow_clipping=allow_clipping)
+    network = model.network if data else to_compile(model, compiling.joint)
+    X = X if network is model.network else model.prior
     target = target or options.DEFAULT_TARGET
-    program = qrbm.compile(model.network, target, tolerance=tolerance, **vars(compiling))
+    program = qrbm.compile(network, target, tolerance=tolerance, **vars(compiling))
     with progress_bar("Circuits") as progress:
         files = export(
             program,

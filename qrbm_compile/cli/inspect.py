@@ -10,6 +10,7 @@ from typer import Argument, Option
 import qrbm_compile as qrbm
 from qrbm_compile.cli import options
 from qrbm_compile.cli.console import print_json, stderr, stdout
+from qrbm_compile.cli.generative import to_compile
 from qrbm_compile.errors import QRBMError, prefixed
 from qrbm_compile.support.blocks import as_text
 from qrbm_compile.support.choices import Neuron, Stage
@@ -49,14 +50,18 @@ def inspect(
     as_json: options.JsonOption = False,
 ) -> None:
     """Show what a model costs on a chip, and how far it will err. Repeat --target to compare."""
-    model = _model(subject, neuron, boltzmann=boltzmann, tolerance=tolerance)
+    loaded = _model(subject, neuron, boltzmann=boltzmann, tolerance=tolerance)
     if circuit and as_json and not plot:
         raise QRBMError("With --json, a circuit needs a file: add --plot FILE.pdf, say.")
+    network = to_compile(loaded, compiling.joint)
+    model = loaded if network is loaded.network else qrbm.Model(network)
     targets, reports = targets or [options.DEFAULT_TARGET], []
     for target in targets:
         with prefixed(target) if len(targets) > 1 else nullcontext():
-            program = qrbm.compile(model.network, target, tolerance=tolerance, **vars(compiling))
-            reports.append(program.report())
+            program = qrbm.compile(network, target, tolerance=tolerance, **vars(compiling))
+            reports.append(
+                program.report() if network is loaded.network else program.report(rows=1)
+            )
     if layer and layer > len(reports[0].layers):
         raise QRBMError(f"There is no layer {layer}: the last is {len(reports[0].layers)}.")
     if circuit and not plot:

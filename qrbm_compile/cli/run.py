@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from typer import Option
 
 import qrbm_compile as qrbm
-from qrbm_compile.cli import options
+from qrbm_compile.cli import generative, options
 from qrbm_compile.cli.backend import BackendOptions
 from qrbm_compile.cli.console import print_json, stderr, warnings_as_notes
 from qrbm_compile.cli.run_report import Rows, comparison, print_comparison, print_summary, summary
@@ -69,6 +69,8 @@ def run(
 ) -> None:
     """Run MODEL on each row of DATA. With labels, show the accuracy; without, the predictions.
 
+    An unsupervised QRBM encodes and reconstructs each row.
+
     Repeat --target, --shots, --budget, --mitigation or --seed to compare simulated runs.
     """
     given: dict[str, list[Any]] = {
@@ -90,6 +92,8 @@ def run(
     where.check(settings[0]["target"])
     model = qrbm.load(model_file)
     network = model.network.as_network()
+    if model.prior is not None:
+        generative.check_settings(settings)
     check_result_path(output, overwrite, model_file, data)
     if plot:
         from qrbm_compile.output import figures
@@ -123,6 +127,10 @@ def run(
         return
 
     result = measure(settings[0])
+    if model.prior is not None:
+        return generative.report_run(
+            model, chosen, result, output=output, plot=plot, overwrite=overwrite, as_json=as_json
+        )
     fields = summary(model, chosen, result)
     if output:
         _save(result, fields, output, overwrite)

@@ -94,13 +94,13 @@ def summary(model: "qrbm.Model", rows: Rows, result: "qrbm.Result") -> Fields:
 
 
 def print_summary(fields: Fields) -> None:
-    lines = [*_how_it_ran(fields), *(_accuracy if "accuracy" in fields else _predictions)(fields)]
-    stdout.out("\n".join([*lines, *_unusable(fields)]))
+    lines = [*how_it_ran(fields), *(_accuracy if "accuracy" in fields else _predictions)(fields)]
+    stdout.out("\n".join([*lines, *unusable_rows(fields)]))
     if "confusion" in fields:
         print_scores(fields, fields["classes"])
 
 
-def _how_it_ran(fields: Fields) -> Iterator[str]:
+def how_it_ran(fields: Fields) -> Iterator[str]:
     count, total = len(fields["row_numbers"]) - len(fields["unusable_rows"]), fields["rows_in_data"]
     rows = f"{count:,} of " * (count < total) + counted(total, "row")
     if not fields["shots"]:
@@ -115,17 +115,24 @@ def _how_it_ran(fields: Fields) -> Iterator[str]:
         f"Ran {rows} on {fields['backend']} for {fields['target']}: {shots}, "
         f"joint={fields['joint']}, mitigation {fields['mitigation']}."
     )
+    yield from price_in_words(fields)
+    predictions = (
+        f" {fields['agreement']:.1%} of predictions agree, and {fields['clear'].sum():,} of "
+        f"{count:,} are clear of their error bars."
+    )
+    yield (
+        f"Outputs are {fields['mean_error']:.4f} from exact on average, with standard errors of "
+        f"{fields['mean_stderr']:.4f}.{'' if 'codes' in fields else predictions}"
+    )
+
+
+def price_in_words(fields: Fields) -> Iterator[str]:
     if "unit" in fields:
         simulated = fields["backend"] in ("simulator", "qvm")
         billed = f" The provider billed {fields['usage']:g}." if fields["usage"] else ""
         price, rounds = priced(fields["cost"], fields["unit"]), counted(fields["rounds"], "round")
         subject = "On the chip, this would" if simulated else "This"
         yield f"{subject} cost {price}, in {rounds}.{billed}"
-    yield (
-        f"Outputs are {fields['mean_error']:.4f} from exact on average, with standard errors of "
-        f"{fields['mean_stderr']:.4f}. {fields['agreement']:.1%} of predictions agree, and "
-        f"{fields['clear'].sum():,} of {count:,} are clear of their error bars."
-    )
 
 
 def _accuracy(fields: Fields) -> Iterator[str]:
@@ -150,13 +157,13 @@ def _predictions(fields: Fields) -> Iterator[str]:
             yield f"{row:>7}  {outputs.max():.3f}{error:<10} {name}{'' if clear else ' (unclear)'}"
 
 
-def _unusable(fields: Fields) -> Iterator[str]:
+def unusable_rows(fields: Fields, answer: str = "class") -> Iterator[str]:
     from qrbm_compile.model.model import UNUSABLE
 
     if len(rows := fields["unusable_rows"]):
         yield (
-            f"No class for {counted(len(rows), 'row')} ({listing(rows, quote=False)}), which the "
-            f"figures leave out. Each is {UNUSABLE}. --allow-clipping runs them all the same."
+            f"No {answer} for {counted(len(rows), 'row')} ({listing(rows, quote=False)}), which "
+            f"the figures leave out. Each is {UNUSABLE}. --allow-clipping runs them all the same."
         )
 
 
@@ -193,4 +200,4 @@ def print_comparison(fields: Fields) -> None:
     stdout.out(f"Ran {counted(fields['rows'], 'row')} on {fields['backend']}.{exactly}")
     stdout.out(as_text([Table(header, rows, "<><".ljust(len(header), ">"))]))
     note = "± is a standard error over rows. Prices are by each target's own formula."
-    stdout.out("\n".join([note, *_unusable(fields)]))
+    stdout.out("\n".join([note, *unusable_rows(fields)]))

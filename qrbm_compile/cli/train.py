@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from qrbm_compile.data.dataset import Dataset
     from qrbm_compile.learn.workflow import Training
 
+DEFAULT_LATENT_UNITS = 8
 SUSPICIOUSLY_MANY = 256  # Values of one example or class, which may well be samples.
 
 
@@ -64,8 +65,14 @@ def train(
         float | None, Option(help="Lower values ask for wider gaps between outputs. Default: 30.")
     ] = None,
     balance: Annotated[bool, Option(help="Let rare classes count as much as common ones.")] = True,
+    unsupervised: Annotated[
+        bool,
+        Option(
+            "--unsupervised", help="Train a generative QRBM of --hidden units (8, or up to 12)."
+        ),
+    ] = False,
     boltzmann: Annotated[
-        bool, Option("--boltzmann", help="Train an RBM of --hidden units, without labels.")
+        bool, Option("--boltzmann", help="Train a classical RBM of --hidden units, without labels.")
     ] = False,
     holdout: Annotated[
         float, Option(help="The share of the data to test on. 0 skips the test.")
@@ -106,8 +113,16 @@ def train(
     tuning = options.given(
         backend=tune, target=target, shots=shots, steps=steps, mitigation=mitigation
     )
-    if boltzmann and (len(sizes) != 1 or settings or loss or tune):
-        raise QRBMError("--boltzmann takes one size, as in --hidden 4, and no classifier options.")
+    if boltzmann and unsupervised:
+        raise QRBMError("--unsupervised trains a QRBM and --boltzmann a classical RBM. Give one.")
+    sizes = (DEFAULT_LATENT_UNITS,) if unsupervised and not hidden else sizes
+    if (boltzmann or unsupervised) and (len(sizes) != 1 or settings or loss or tune):
+        flag = "--boltzmann" if boltzmann else "--unsupervised"
+        raise QRBMError(f"{flag} takes one size, as in --hidden 4, and no classifier options.")
+    if unsupervised:
+        from qrbm_compile.ir.rotation_machine import check_latent_units
+
+        check_latent_units(sizes[0])
     if tuning and not tune:
         raise QRBMError(f"--{next(iter(tuning))} is for tuning. Add --tune qvm, or leave it out.")
     if target:
@@ -121,7 +136,8 @@ def train(
         if not (dataset.signals or features or bands) and (note := _samples_note(dataset)):
             stderr.print(note, soft_wrap=True)
         settings |= {"features": features, "bands": bands, "seed": seed, "progress": progress}
-        if boltzmann:
+        if boltzmann or unsupervised:
+            settings["kind"] = "boltzmann" if boltzmann else "qrbm"
             model = workflow.train_unsupervised(dataset, sizes[0], **settings)
             training = workflow.Training(model, None)
         else:

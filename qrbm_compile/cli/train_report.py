@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qrbm_compile.cli.console import interval_text, print_scores, stdout
+from qrbm_compile.cli.generative import exact_figures, fit_in_words
 from qrbm_compile.support.words import counted, listing
 
 if TYPE_CHECKING:
@@ -43,7 +44,10 @@ def summary(training: "Training", dataset: "Dataset", output: Path) -> dict[str,
         "baseline_accuracy": held_out and held_out.baseline_accuracy,
     }
     fields |= held_out.to_dict() if held_out else dict.fromkeys(Scores.FIGURES)
-    if any(layer.mask is not None for layer in model.network.layers):
+    if model.prior is not None:
+        X = dataset.inputs_for(model, allow_clipping=True)
+        fields |= {"kind": "qrbm", **exact_figures(model, X)}
+    elif any(layer.mask is not None for layer in model.network.layers):
         fields |= _wiring(model)
     return fields
 
@@ -81,7 +85,7 @@ def print_text(fields: dict[str, Any]) -> None:
         stdout.print(text, soft_wrap=True)
 
     kind, sizes, label = fields["kind"], fields["sizes"], fields["label"]
-    name = "Boltzmann machine" if kind == "boltzmann" else f"{kind} network"
+    name = {"boltzmann": "Boltzmann machine", "qrbm": "QRBM"}.get(kind, f"{kind} network")
     shape, rows = "-".join(map(str, sizes)), counted(fields["rows"], "row")
     say(f"Saved {fields['model']}: the {shape} {name}, fitted to {rows}.")
     inputs = f"{sizes[0]:,} {_FEATURES[fields['features']][sizes[0] > 1]}"
@@ -101,6 +105,8 @@ def print_text(fields: dict[str, Any]) -> None:
         say(f"Classes: {listing(fields['classes'])}, from the column {label!r}.")
     elif label:
         say(f"The column {label!r} holds classes, and is no input.")
+    if kind == "qrbm":
+        say(fit_in_words(fields))
     if "units_in_use" in fields:
         used = [fields["features_in_use"], *fields["units_in_use"]]
         say(f"Features and units in use: {'-'.join(map(str, used))} of {shape}.")

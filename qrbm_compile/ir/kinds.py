@@ -10,6 +10,7 @@ from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import MAX_WEIGHTS, check_shape
 from qrbm_compile.ir.boltzmann import BoltzmannMachine
 from qrbm_compile.ir.layers import Layer, Network, ProductLayer, RotationLayer
+from qrbm_compile.ir.rotation_machine import RotationMachine
 
 KINDS: dict[str, type[Layer | BoltzmannMachine]] = {
     "rotation": RotationLayer,
@@ -37,7 +38,7 @@ def of_shape(kind: str, sizes: Sequence[int]) -> Network | BoltzmannMachine:
 
 def refuse_overrides(model: Network | BoltzmannMachine) -> None:
     """Refuse a subclass that redefines its parent, since circuits and files hold only arrays."""
-    known = Network, *KINDS.values()
+    known = Network, RotationMachine, *KINDS.values()
     for subclass in map(type, (model, *model.layers)):
         parent = next(base for base in subclass.__mro__ if base in known)
         redefined = [

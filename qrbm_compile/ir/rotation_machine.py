@@ -1,6 +1,7 @@
 """The generative model of the unsupervised QRBM: a RotationLayer on a few latent qubits."""
 
 from dataclasses import dataclass
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -8,11 +9,19 @@ from numpy.typing import ArrayLike, NDArray
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats, check_inputs
 from qrbm_compile.ir.covariance import covariances
-from qrbm_compile.ir.layers import RotationLayer
+from qrbm_compile.ir.layers import Layer, Network, RotationLayer
 from qrbm_compile.support.bits import bit_table, spans
 
-MAX_LATENT_UNITS = 12  # The likelihood sums over all their states, and so does each update.
+MAX_LATENT_UNITS = 12
 _BLOCK = 2**20  # Terms held in memory at once.
+
+
+def check_latent_units(count: int) -> None:
+    if count > MAX_LATENT_UNITS:
+        raise QRBMError(
+            f"A QRBM has at most {MAX_LATENT_UNITS} latent units, not {count:,}, since its "
+            "likelihood sums over all their states."
+        )
 
 
 def latent_states(count: int) -> Floats:
@@ -20,21 +29,43 @@ def latent_states(count: int) -> Floats:
     return bit_table(np.arange(2**count), count).astype(np.float64)
 
 
-@dataclass(frozen=True, eq=False)
-class RotationMachine:
+@dataclass(frozen=True, repr=False)
+class RotationMachine(Network):
     """P(v) = Σ_h P(h) · Π_i (1 ± sin(bias_i + Σ_j weights_ji · h_j)) / 2, with + where v_i is 1.
 
-    The latent bits h are independent, and `prior` has each one's P(1). So the decoder's joint
-    circuit, with the prior as its row of inputs, draws one v in every shot.
+    The latent bits h are independent, and `prior` has each one's P(1). It is a network of one
+    layer, whose joint circuit draws one v in every shot if the prior is its row of inputs.
     """
 
-    decoder: RotationLayer
-    prior: Floats
+    prior: tuple[float, ...]
 
-    def __post_init__(self) -> None:
-        if (latent := self.decoder.shape[0]) > MAX_LATENT_UNITS:
-            raise QRBMError(f"A QRBM has at most {MAX_LATENT_UNITS} latent units, not {latent}.")
-        (vars(self)["prior"],) = check_inputs(np.ravel(self.prior), latent, "prior")
+    @classmethod
+    def of(cls, decoder: Layer, prior: ArrayLike) -> Self:
+        if not isinstance(decoder, RotationLayer):
+            raise QRBMError("A QRBM's decoder is a RotationLayer.")
+        check_latent_units(latent := decoder.shape[0])
+        (chances,) = check_inputs(np.ravel(prior), latent, "The prior").tolist()
+        return cls((decoder,), True, tuple(chances))
+
+    @property
+    def decoder(self) -> RotationLayer:
+        return cast(RotationLayer, self.layers[0])
+
+    def as_machine(self) -> Self:  # type: ignore[override]
+        return self
+
+    def check_compiling(self, *, joint: bool, tolerance: object) -> None:
+        super().check_compiling(joint=joint, tolerance=tolerance)
+        if not joint:
+            raise QRBMError("A QRBM's samples are its joint distribution, so joint must be True.")
+
+    def check_circuits(self, circuits: int) -> None:
+        """Refuse tiles, each of which would draw latent bits of its own."""
+        if circuits > 1:
+            raise QRBMError(
+                f"A QRBM's samples come from one circuit of {sum(self.sizes)} connected qubits, "
+                "and fewer are available. Take a larger target, or the exact backend."
+            )
 
     def log_likelihood(self, v: ArrayLike) -> Floats:
         """log P(v) of each row, exactly. Values between 0 and 1 count as for a BoltzmannMachine."""
@@ -50,9 +81,9 @@ class RotationMachine:
 
     def mixture(self) -> tuple[Floats, Floats]:
         """P(h) for every latent state, and in each of them every unit's P(v_i = 1 | h)."""
-        h = latent_states(len(self.prior))
+        h, prior = latent_states(len(self.prior)), np.array(self.prior)
         on = (1 + np.sin(self.decoder.bias + h @ self.decoder.weights)) / 2
-        return np.where(h, self.prior, 1 - self.prior).prod(axis=1), on
+        return np.where(h, prior, 1 - prior).prod(axis=1), on
 
     def moments(self) -> tuple[Floats]:
         """The exact E[v]. The circuit does not measure h."""
@@ -69,3 +100,9 @@ class RotationMachine:
         states = rng.choice(len(weights), shots, p=weights)
         blocks = (on[states[rows]] for rows in spans(shots, 1 + _BLOCK // on.shape[1]))
         return np.concatenate([rng.random(p.shape) < p for p in blocks]).astype(np.uint8)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RotationMachine, (self.layers, self.joint, self.prior)
+
+    def __repr__(self) -> str:
+        return f"RotationMachine({self.decoder})"

@@ -7,20 +7,21 @@ x ─ encoder ─▶ P(h = 1) ─ decoder ─▶ P(v = 1)        transform, then
 from collections.abc import Callable
 from copy import copy
 from itertools import count
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir import Network, RotationLayer, check_inputs
 from qrbm_compile.ir.arrays import Floats, check_count, check_number, check_shape, generator
-from qrbm_compile.ir.boltzmann import MAX_SAMPLED_BITS
-from qrbm_compile.ir.rotation_machine import MAX_LATENT_UNITS, RotationMachine
+from qrbm_compile.ir.rotation_machine import RotationMachine, check_latent_units
 from qrbm_compile.learn.likelihood import total_updates, train_decoder, train_encoder
 from qrbm_compile.learn.parameters import as_user_mistake, unless_auto
 from qrbm_compile.learn.rows import dense
+from qrbm_compile.model import Model, Recipe
 
 
 class QRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -42,8 +43,12 @@ class QRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  #
     Attributes:
         encoder_, decoder_: The two layers.
         prior_: Each latent unit's probability of being 1.
-        result_: The `Result` of the latest run of circuits, with its cost and error bars.
+        machine_: The decoder with the prior, which `compile` and `qrbm.sample` take.
+        model_: What `save` stores.
+        result_: The `Result` or `Samples` of the latest run, with its cost and its errors.
     """
+
+    result_: Any
 
     def __init__(
         self,
@@ -70,7 +75,8 @@ class QRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  #
         self, X: ArrayLike, y: object = None, *, progress: Callable[[int, int], None] | None = None
     ) -> Self:
         """Train on the closed form, whatever the backend. It calls `progress(done, total)`."""
-        latent = check_count(self.n_components, "n_components", most=MAX_LATENT_UNITS)
+        latent = check_count(self.n_components, "n_components", most=2**31)
+        check_latent_units(latent)
         updates = check_count(self.max_iter, "max_iter", most=10**7)
         weight = unless_auto(self.covariance_weight, 32 / latent)
         options = {
@@ -85,10 +91,24 @@ class QRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  #
                 progress(next(done), total_updates(updates))
 
         machine = train_decoder(X, latent, rng, tick, updates=updates, **options)
-        self.encoder_ = train_encoder(X, machine, rng, tick, updates=updates)
-        self.decoder_, self.prior_ = machine.decoder, machine.prior
-        self.n_iter_, self._n_features_out = updates, latent
+        encoder = train_encoder(X, machine, rng, tick, updates=updates)
+        network = Network([encoder, machine.decoder], joint=False)
+        recipe = Recipe(columns=getattr(self, "feature_names_in_", None))
+        self.model_ = Model(network, recipe, prior=np.array(machine.prior))
+        self.n_iter_ = updates
         return self
+
+    @classmethod
+    def from_model(cls, model: Model, **parameters: Any) -> Self:
+        """The fitted QRBM in a model that `load` gave. It takes rows from `model.inputs`."""
+        if getattr(model, "prior", None) is None:
+            raise QRBMError("from_model takes the Model of a QRBM, as load() gives it.")
+        fitted = cls(model.sizes[1], **parameters)
+        fitted.model_, fitted.n_features_in_ = (
+            Model(model.network, prior=model.prior),
+            model.sizes[0],
+        )
+        return fitted
 
     def transform(self, X: ArrayLike, **options: Any) -> Floats:
         """Encode: each latent unit's probability of being 1, as (rows, n_components)."""
@@ -97,7 +117,6 @@ class QRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  #
 
     def inverse_transform(self, H: ArrayLike, **options: Any) -> Floats:
         """Decode: each feature's probability of being 1, given those of the latent units."""
-        check_is_fitted(self)
         return self._outputs(self.decoder_, check_inputs(H, len(self.prior_), "H"), options)
 
     def score_samples(self, X: ArrayLike) -> Floats:
@@ -111,25 +130,39 @@ class QRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  #
 
     def sample(self, n_samples: int = 1, **options: Any) -> NDArray[np.uint8]:
         """Draw (n_samples, features) zeros and ones, each row from one shot of one circuit."""
-        machine, options = self.machine_, self._options(options)
-        shots = check_count(n_samples, "n_samples", most=MAX_SAMPLED_BITS // self.n_features_in_)
-        if options["backend"] == "exact":
-            return machine.draw(shots, generator(options["seed"]))
-
         from qrbm_compile.program import compile
-        from qrbm_compile.runtime import run
+        from qrbm_compile.runtime import sample
 
-        program = compile(machine.decoder, options.pop("target"))
-        self.result_ = run(program, machine.prior, shots=shots, mitigation="none", **options)
-        return np.asarray(self.result_.samples()[0], dtype=np.uint8)
+        machine, options = self.machine_, self._options(options)
+        target = options.pop("target")
+        program = machine if options["backend"] == "exact" else compile(machine, target)
+        self.result_ = samples = sample(program, shots=n_samples, **options)
+        return samples.visible
 
     @property
     def machine_(self) -> RotationMachine:
         check_is_fitted(self)
-        return RotationMachine(self.decoder_, self.prior_)
+        return cast(RotationMachine, self.model_.as_machine())
+
+    @property
+    def encoder_(self) -> RotationLayer:
+        check_is_fitted(self)
+        return cast(RotationLayer, self.model_.network.layers[0])
+
+    @property
+    def decoder_(self) -> RotationLayer:
+        return self.machine_.decoder
+
+    @property
+    def prior_(self) -> Floats:
+        return np.array(self.machine_.prior)
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.prior_)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "encoder_")
+        return hasattr(self, "model_")
 
     def __sklearn_clone__(self) -> Any:
         """Clones share the backend and the target: samplers and connections cannot be copied."""
@@ -138,15 +171,22 @@ class QRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  #
 
     def _outputs(self, layer: RotationLayer, X: Floats, options: dict[str, Any]) -> Floats:
         options = self._options({"shots": self.shots} | options)
-        if options["backend"] == "exact":
+        if options["shots"] == "auto":
+            raise QRBMError('shots="auto" is for classifiers. Give a QRBM a number.')
+        if options["backend"] == "exact" and options.keys() <= {
+            "backend",
+            "target",
+            "shots",
+            "seed",
+        }:
             return layer.probabilities(X)
 
         from qrbm_compile.program import compile
         from qrbm_compile.runtime import run
 
         program = compile(Network([layer], joint=False), options.pop("target"))
-        self.result_ = run(program, X, **options)
-        return self.result_.probabilities
+        self.result_ = result = run(program, X, **options)
+        return result.probabilities
 
     def _options(self, given: dict[str, Any]) -> dict[str, Any]:
         """A call's options over the estimator's. A Qiskit backend is its own target."""

@@ -78,7 +78,7 @@ def train_encoder(
     X, decoding = X[:, linked], (decoder.weights[:, linked], decoder.bias[linked])
     inward, outward = Wiring.of((X.shape[1], latent), None), Wiring.of((latent, X.shape[1]), None)
     centre, weights = X.mean(axis=0), np.zeros((X.shape[1], latent))
-    angles = np.arcsin(2 * machine.prior - 1)  # At the mean row.
+    angles = np.arcsin(2 * np.array(machine.prior) - 1)  # At the mean row.
     update = adam([weights, angles], [_RATE / np.sqrt(X.shape[1]), _RATE / 5], updates=updates)
     for _ in range(updates):
         x = X[rng.integers(len(X), size=_BATCH)]
@@ -105,7 +105,7 @@ class _Decoder:
     def machine(self) -> RotationMachine:
         mask = None if self.linked.all() else np.broadcast_to(self.linked, self.weights.shape)
         decoder = RotationLayer(self.weights, self.angles - self.weights.sum(axis=0) / 2, mask)
-        return RotationMachine(decoder, expit(self.log_odds))
+        return RotationMachine.of(decoder, expit(self.log_odds))
 
 
 @dataclass(frozen=True)

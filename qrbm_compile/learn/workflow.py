@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from qrbm_compile.data.recordings import SHORTEST_ROW
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats, Indices, Mask, check_count, nonempty_range, scale_inputs
 from qrbm_compile.learn.contrastive import train_boltzmann
+from qrbm_compile.learn.parameters import check_choice
 from qrbm_compile.model import Model, Recipe, Scores
 from qrbm_compile.model.labels import loosely
 from qrbm_compile.model.ranges import training_range
@@ -150,6 +151,7 @@ def train_unsupervised(
     dataset: Dataset | PathLike,
     hidden: int,
     *,
+    kind: Literal["boltzmann", "qrbm"] = "boltzmann",
     features: Features | None = None,
     bands: int | None = None,
     label: Column | None = None,
@@ -157,18 +159,28 @@ def train_unsupervised(
     seed: int = 0,
     progress: Progress | None = None,
 ) -> Model:
-    """Train a Boltzmann machine with one visible unit per feature. Labels are ignored.
+    """Train a Boltzmann machine or a `QRBM`, with one visible unit per feature and no labels.
 
     Features in [0, 1] are each unit's probability of being 1. Any others are scaled to that range.
     """
+    check_choice(kind, "kind", ("boltzmann", "qrbm"))
     dataset = _dataset(dataset, features, bands, label, ignore)
     recipe = _recipe(dataset, features, bands)
     X = recipe.extract(dataset.rows)
+
+    def fit(inputs: Floats) -> Model:
+        if kind == "boltzmann":
+            return Model(train_boltzmann(inputs, hidden, seed=seed, progress=progress))
+        from qrbm_compile.learn.generative import QRBM  # Only this needs scikit-learn.
+
+        return QRBM(hidden, random_state=seed).fit(inputs, progress=progress).model_
+
     if X.min() >= 0 and X.max() <= 1:
-        return Model(train_boltzmann(X, hidden, seed=seed, progress=progress), recipe)
+        return replace(fit(X), recipe=recipe)
     low, high = nonempty_range(X.min(axis=0), X.max(axis=0))
-    machine = train_boltzmann(scale_inputs(X, low, high), hidden, seed=seed, progress=progress)
-    return Model.trained_on(X, machine, recipe=recipe, input_low=low, input_high=high)
+    fitted = fit(scale_inputs(X, low, high))
+    scaling = {"input_low": low, "input_high": high}
+    return Model.trained_on(X, fitted.network, recipe=recipe, prior=fitted.prior, **scaling)
 
 
 def hold_out(

@@ -14,6 +14,7 @@ _TRANSFORMERS: dict[str, Features] = {
 }
 _HINTS = {
     "str": " A model file is opened by load().",
+    "QRBM": " It has not been fitted.",
     "QRBMClassifier": " It has not been fitted.",
     "BernoulliRBM": " Convert it with BoltzmannMachine.from_sklearn().",
 }

@@ -8,6 +8,7 @@ import numpy as np
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.kinds import KINDS, assembled
+from qrbm_compile.ir.rotation_machine import RotationMachine
 from qrbm_compile.model.encoding import Encoding
 from qrbm_compile.model.model import Model
 from qrbm_compile.model.recipe import Recipe
@@ -21,11 +22,13 @@ _HEADER = "qrbm_model"
 
 
 def save(model: Any, path: PathLike, *, overwrite: bool = False) -> None:
-    """Write a Model, layer, Network, BoltzmannMachine or fitted QRBMClassifier to `path`.
+    """Write a Model, layer, Network, BoltzmannMachine or fitted estimator to `path`.
 
     A pipeline of BandEnergies or SpectralMagnitudes and a QRBMClassifier is saved whole.
     """
     model = Model.of(model)
+    if isinstance(model.network, RotationMachine):
+        raise QRBMError("This is only the half of a QRBM that samples. Save the QRBM itself.")
     layers = model.network.layers
     header = {
         "version": FORMAT_VERSION,
@@ -44,6 +47,8 @@ def save(model: Any, path: PathLike, *, overwrite: bool = False) -> None:
         for field in fields(layer)
         if getattr(layer, field.name) is not None
     }
+    if model.prior is not None:
+        arrays["prior"] = model.prior
     arrays[_HEADER] = json.dumps(header)
     if header["scaled"]:
         arrays |= {
@@ -97,4 +102,4 @@ def _model(header: dict[str, Any], arrays: dict[str, Any]) -> Model:
     low, high = (arrays["input_low"], arrays["input_high"]) if header["scaled"] else (None, None)
     seen = arrays.get("feature_range")  # Version 1 has none.
     known = header["classes"], header["mitigation"], seen, header["constant_rows"]
-    return Model(network, recipe, low, high, *known)
+    return Model(network, recipe, low, high, *known, arrays.get("prior"))

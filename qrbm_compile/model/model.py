@@ -23,6 +23,7 @@ from qrbm_compile.ir.arrays import (
     vector,
 )
 from qrbm_compile.ir.kinds import refuse_overrides
+from qrbm_compile.ir.rotation_machine import RotationMachine
 from qrbm_compile.model import ranges
 from qrbm_compile.model.encoding import mostly
 from qrbm_compile.model.estimators import classifier_and_recipe
@@ -48,6 +49,7 @@ class Model:
         feature_range: The low and the high end of each feature in training, as two rows. New data
             is checked against it. The default is `input_low` and `input_high`.
         constant_rows: Whether rows that repeat one value were an ordinary part of training.
+        prior: Each latent unit's P(1), if the network is the encoder and decoder of a QRBM.
     """
 
     network: Network | BoltzmannMachine
@@ -58,12 +60,18 @@ class Model:
     mitigation: str | None = None
     feature_range: Floats | None = None
     constant_rows: bool = False
+    prior: Floats | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.network, Network | BoltzmannMachine):
             raise QRBMError("A Model takes a Network or a BoltzmannMachine.")
         refuse_overrides(self.network)
         self._check_recipe()
+        if self.prior is not None:
+            if len(self.sizes) != 3 or self.sizes[0] != self.sizes[2]:
+                raise QRBMError("A prior goes with a network of an encoder and a decoder.")
+            vars(self)["prior"] = vector(self.prior, "prior", self.sizes[1], "latent unit")
+            self.as_machine()
         if self.input_low is not None or self.input_high is not None:
             low, high = (
                 vector(getattr(self, name), name, self.sizes[0], "visible unit")
@@ -113,6 +121,12 @@ class Model:
         fitted, recipe = classifier_and_recipe(source)
         model: Model = fitted.model_
         return replace(model, recipe=recipe)
+
+    def as_machine(self) -> BoltzmannMachine | RotationMachine:
+        """What draws this model's samples. A classifier refuses."""
+        if self.prior is None:
+            return self.network.as_machine()
+        return RotationMachine.of(self.network.as_network().layers[-1], self.prior)
 
     @property
     def sizes(self) -> tuple[int, ...]:

@@ -5,17 +5,19 @@ Everything is counted from templates, so a layer of a million circuits costs no 
 
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from math import ceil, prod, sqrt
+from math import ceil, isnan, prod, sqrt
 from typing import Any
 
 import cirq
 
 from qrbm_compile.compiled import CompiledLayer, CompiledNetwork, TileGroup
+from qrbm_compile.ir import BoltzmannMachine
 from qrbm_compile.output.counts import Counts
 from qrbm_compile.passes import cost_model
 from qrbm_compile.passes.estimate import Budget
 from qrbm_compile.passes.forecast import LayerForecast, output_error, probes
 from qrbm_compile.passes.stages import STAGES
+from qrbm_compile.passes.tolerance import predicted_errors
 from qrbm_compile.planning.advice import warnings_for
 from qrbm_compile.planning.choice import plan
 from qrbm_compile.planning.plan import Plan
@@ -220,6 +222,14 @@ class Costs:
     def joint(self) -> bool:
         return self.program.joint
 
+    @cached_property
+    def covariance_error(self) -> float | None:
+        """The one that is predicted for a Boltzmann machine's samples, without shot noise."""
+        if not isinstance(machine := self.program.network, BoltzmannMachine):
+            return None
+        error = predicted_errors(machine, self.program.groups[0].stages).covariance
+        return None if isnan(error) else error
+
     @property
     def tolerance(self) -> float:
         """The one that was given, or the one that "auto" chose."""
@@ -279,8 +289,13 @@ class Costs:
         found = [note for each in self.program.layers for note in each.kind.notes(each.source)]
         if self.program.options["tolerance"] == "auto":
             found.append(
-                f"On {self.target.name}, the tolerance with the least predicted moment error is "
+                f"On {self.target.name}, the tolerance with the least predicted error is "
                 f"{self.tolerance:g}."
+            )
+        if self.covariance_error is not None:
+            found.append(
+                f"Samples are predicted to have a covariance error of {self.covariance_error:.2f}, "
+                "where independent units have 1."
             )
         if any(layer.slices > 1 for layer in self.layers):
             found.append("Tiles that split the visibles are multiplied classically.")
@@ -294,7 +309,7 @@ class Costs:
             "target": self.target.name,
             **_fields(self.target, "gate", "calibrated"),
             **_fields(self, "joint", "tolerance", *_TOTALS, "shots", "mitigation", "output_errors"),
-            **_fields(self, "warnings", "notes", "rows"),
+            **_fields(self, "warnings", "notes", "rows", "covariance_error"),
             **_fields(self.plan, "cost", "unit"),
             "layers": [layer.to_dict() for layer in self.layers],
         }

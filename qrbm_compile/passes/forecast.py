@@ -19,7 +19,7 @@ from qrbm_compile.passes.cost_model import Forecast
 from qrbm_compile.passes.decompose import DECOMPOSITIONS
 from qrbm_compile.passes.stages import Copy, Stages
 from qrbm_compile.passes.tile import TileGrid
-from qrbm_compile.passes.tolerance import moment_error
+from qrbm_compile.passes.tolerance import predicted_errors
 
 _ROWS, _UNITS = 48, 32  # The closed form is tried on so many.
 _NUDGE = 0.02  # About the error that a layer hands on.
@@ -53,7 +53,7 @@ class MachineForecast(LayerForecast):
     stages: Stages
 
     def error(self, mitigation: str, shots: float, rows: float) -> float:
-        return moment_error(self.machine, self.stages, shots)
+        return predicted_errors(self.machine, self.stages, shots).moment
 
 
 def output_error(

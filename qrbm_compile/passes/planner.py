@@ -24,7 +24,7 @@ from qrbm_compile.passes.decompose import DECOMPOSITIONS, Construction, Kind
 from qrbm_compile.passes.decompose.construction import even_share
 from qrbm_compile.passes.stages import Copy, Stages, copies
 from qrbm_compile.passes.tile import ChipBudget, Share, TileGrid, grid, shares
-from qrbm_compile.passes.tolerance import Tolerance, finalists, moment_error
+from qrbm_compile.passes.tolerance import Tolerance, best_draws
 
 Layout = list[tuple[Stages, TileGrid]]
 
@@ -99,8 +99,7 @@ class Planner:
 
     def _tile(self, source: Any, n: int, m: int, tolerance: Tolerance) -> Stages:
         if tolerance == "auto":
-            compiled = map(self._stages, finalists(source, self._chip))
-            return min(compiled, key=lambda stages: moment_error(source, stages))
+            return self._stages(best_draws(source, self._chip))
         kind, target = DECOMPOSITIONS[source.kind], self._chip.target
         usual = self._stages(kind.dense(source, n, m, tolerance))
         is_tree = len(target.couplers) < len(target.qubits)

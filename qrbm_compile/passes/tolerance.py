@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir import BoltzmannMachine
 from qrbm_compile.ir.arrays import Floats
 from qrbm_compile.ir.covariance import compared_units, covariance_error, covariances
@@ -30,6 +31,7 @@ GROWTH = 1.1  # In the number of terms, from one candidate to the next.
 FINALISTS = 3  # Only these get the full search for a route.
 # A route that doubles back keeps many qubits alive. Past this, "qvm" could hardly rehearse it.
 MAX_LIVE_QUBITS = 17
+MAX_RISE = 0.15  # Of the covariance error, when new weights take over the kept terms.
 
 
 class Flips(NamedTuple):
@@ -52,11 +54,11 @@ class Errors(NamedTuple):
         return float(np.nan_to_num(self.covariance)) + self.moment
 
 
-def finalists(machine: BoltzmannMachine, chip: Chip) -> list[Draws]:
+def best_draws(machine: BoltzmannMachine, chip: Chip) -> Draws:
     """The circuit that promises the least error. A quick route of each picks the finalists."""
     truncations, rates = Truncations(machine), cost_model.rates(chip.target)
     if not (any(rates.coupler.values()) or rates.pulse.any() or rates.idle.any()):
-        return [truncations.longest()]
+        return truncations.longest()
     exact = _Moments.of(machine)
 
     def error(moments: _Moments, found: Route) -> float:
@@ -78,7 +80,7 @@ def finalists(machine: BoltzmannMachine, chip: Chip) -> list[Draws]:
             errors[draws] = error(_Moments.of(machine, draws), found)
         if len(errors) == FINALISTS:
             break
-    return [min(errors, key=errors.__getitem__)]
+    return min(errors, key=errors.__getitem__)
 
 
 def predicted_errors(machine: BoltzmannMachine, stages: Stages, shots: float = np.inf) -> Errors:
@@ -88,9 +90,17 @@ def predicted_errors(machine: BoltzmannMachine, stages: Stages, shots: float = n
     return _Moments.of(machine, stages.construction).errors(flips, _Moments.of(machine), shots)
 
 
-def moment_error(machine: BoltzmannMachine, stages: Stages, shots: float = np.inf) -> float:
-    """The mean absolute error that samples will have in E[v], E[h] and E[v·h]."""
-    return predicted_errors(machine, stages, shots).moment
+def check_kept_terms(stages: Stages, old: BoltzmannMachine, new: BoltzmannMachine) -> None:
+    """Refuse new weights that the terms which were chosen for the old ones serve far worse."""
+    if not stages.construction.bound(new):
+        return
+    before, after = (predicted_errors(machine, stages) for machine in (old, new))
+    if after.moment > 2 * before.moment or after.covariance > before.covariance + MAX_RISE:
+        raise QRBMError(
+            "With the terms that were kept, the new weights would have a covariance error of "
+            f"{after.covariance:.2f} and a moment error of {after.moment:.3f}, where the old had "
+            f"{before.covariance:.2f} and {before.moment:.3f}. Compile the new machine instead."
+        )
 
 
 class _Moments(NamedTuple):

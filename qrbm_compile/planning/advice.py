@@ -7,6 +7,7 @@ from math import prod, sqrt
 from typing import Any
 
 from qrbm_compile.compiled import CompiledLayer, CompiledNetwork
+from qrbm_compile.ir.rotation_machine import RotationMachine
 from qrbm_compile.passes.cost_model import TOLERABLE_ERROR, TYPICAL_SWING, best_mitigation
 from qrbm_compile.passes.forecast import LayerForecast, MachineForecast, output_error
 from qrbm_compile.support.words import counted, percent
@@ -65,6 +66,8 @@ def remedy(
         ways = ['try tolerance="auto" (--tolerance auto)'] * (
             program.options["tolerance"] != "auto"
         )
+    elif isinstance(program.network, RotationMachine):
+        ways = ["train with fewer latent units or features, or take a better chip"]
     else:
         errors = {m: output_error(forecasts, m, shots, rows) for m in forecasts[0].mitigations}
         best = best_mitigation(errors, program.target)

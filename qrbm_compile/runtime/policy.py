@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qrbm_compile.ir.arrays import Floats, Mask
+from qrbm_compile.ir.rotation_machine import RotationMachine
 from qrbm_compile.passes.cost_model import MEAN_ABSOLUTE, QUEUE_WORTHY_SAVING, TOLERABLE_ERROR
 from qrbm_compile.planning.advice import remedy
 from qrbm_compile.planning.choice import AUTOMATIC_SHOTS, useful_shots
@@ -100,6 +101,8 @@ def contenders(measurement: Measurement) -> Mask:
 
 def verdict(measurement: Measurement, rows: Mask) -> str | None:
     """A warning, if the noise that the finished run has shown puts its answers in doubt."""
+    if isinstance(measurement.plan.program.network, RotationMachine):
+        return None  # Its samples are held against the exact distribution instead.
     plan, outputs = (
         measurement.plan,
         measurement.estimate(len(measurement.counts) - 1).outputs[rows],

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,6 +44,12 @@ class Samples:
     # in files from before format version 3.
     covariance_error: float = np.nan
     covariance_floor: float = np.nan
+
+    @property
+    def cost(self) -> float | None:
+        """What was spent, in `provenance["unit"]`. Samples of earlier releases have None."""
+        free = self.provenance["backend"] == "exact"
+        return cast(float | None, self.provenance.get("cost", 0.0 if free else None))
 
     def figures(self) -> dict[str, object]:
         """Every field but the provenance and those that are NaN."""
@@ -110,7 +116,3 @@ def assessed(
     distance, moment, covariance = zip(errors(states), floors, strict=True)
     v, h = np.hsplit(states, [visible])
     return Samples(v, h, *distance, *moment, bound, provenance, *covariance)
-
-
-def exact_draws(machine: Machine, shots: int, rng: np.random.Generator) -> States:
-    return machine.draw(shots, rng)

@@ -1,5 +1,7 @@
 """The unsupervised QRBM, held against sums over every state and Cirq's own simulator."""
 
+from pathlib import Path
+
 import cirq
 import numpy as np
 import pytest
@@ -131,12 +133,35 @@ def test_data_without_correlations_still_gives_its_means(X):
     assert samples.mean(axis=0) == pytest.approx(np.mean(X, axis=0), abs=0.04)
 
 
+def test_a_saved_model_comes_back_whole(model, tmp_path):
+    qrbm.save(model, tmp_path / "model.npz")
+    again = qrbm.QRBM.from_model(qrbm.load(tmp_path / "model.npz"))
+    assert (again.encoder_, again.machine_) == (model.encoder_, model.machine_)
+    np.testing.assert_array_equal(again.sample(20), model.sample(20))
+    np.testing.assert_array_equal(again.transform(SEVEN), model.transform(SEVEN))
+    with pytest.raises(qrbm.QRBMError, match="Save the QRBM itself"):
+        qrbm.save(model.machine_, tmp_path / "half.npz")
+
+
+def test_a_model_of_format_3_opens():
+    stored = qrbm.load(Path(__file__).parents[1] / "fixtures" / "qrbm_format_3.npz")
+    # The model learned that two pairs of bits are opposites.
+    likely, unlikely = qrbm.QRBM.from_model(stored).score_samples([[1, 1, 0, 0], [1, 0, 1, 0]])
+    assert likely == pytest.approx(np.log(0.5), abs=0.05) and unlikely < -8
+
+
 def test_mistakes_are_named(model):
-    with pytest.raises(qrbm.QRBMError, match=r"n_components .* 12"):
+    with pytest.raises(qrbm.QRBMError, match="at most 12 latent"):
         qrbm.QRBM(13).fit(SEVEN)
     with pytest.raises(qrbm.QRBMError, match=r"\[0, 1\]"):
         qrbm.QRBM().fit(DIGITS.data)
     with pytest.raises(qrbm.QRBMError, match="7 features"):
         model.transform(POOLED)
+    with pytest.raises(qrbm.QRBMError, match="one circuit of 10 connected qubits"):
+        qrbm.compile(model.machine_, max_qubits=9)
+    with pytest.raises(qrbm.QRBMError, match="budget"):
+        model.sample(1000, backend="qvm", budget=0.01)
+    with pytest.raises(qrbm.QRBMError, match="for classifiers"):
+        model.transform(SEVEN, backend="qvm", shots="auto")
     with pytest.raises(NotFittedError):
         qrbm.QRBM().sample()
