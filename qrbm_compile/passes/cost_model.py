@@ -27,16 +27,19 @@ READOUT_WEIGHT = 2.0  # A wrong bit costs twice its probability in contrast. Exa
 FLIPS_PER_FAULT, FLIPS_PER_DECAY = 0.5, 1.2
 
 MITIGATIONS = "none", "readout", "twins"
-TYPICAL_SWING = 0.15  # Of trained outputs: see `Forecast`.
+TYPICAL_SWING = 0.2  # Of trained outputs: see `Forecast`.
 SWING_PER_SPREAD = 3.0  # Real inputs are correlated, and move outputs further than random ones.
 TWIN_SPREAD = 1.5  # The standard deviation of the twins' answers, over that of all candidates.
+REAL_DISTORTION = 1.4  # The distortion on real rows, over that which the twins show.
+SHRINKAGE_WEIGHT = 0.05  # In the shots of a layer that a product layer reads. See `Plan`.
 # How far a class trails the winner, in classifiers of gearboxes, digits and MNIST: the mean and the
 # standard deviation. Plans expect the price of later rounds by this.
-TYPICAL_LEAD, LEAD_SPREAD = 0.45, 0.2
+TYPICAL_LEAD, LEAD_SPREAD = 0.55, 0.18
+TYPICAL_SHOT_VARIANCE = 0.2  # Of a bit in such a classifier.
 
 # These are choices, and were not fitted.
 TOLERABLE_ERROR = 0.04  # Past this, a classifier's answers change.
-ENOUGH_ERROR = 0.018  # Without a budget, automatic shots stop at this on rows that stay unclear.
+ENOUGH_ERROR = 0.028  # Below this, few classes change, and automatic shots put the price first.
 PRICE_WORTHY_LOSS = 1.15  # A cheaper plan may err this many times more than the best.
 QUEUE_WORTHY_SAVING = 1.1  # A further round must divide the price by this, as it waits in a queue.
 TWINS_GAIN = 0.9  # Twins cost shots, so they must promise to leave this share of the error.
@@ -55,12 +58,13 @@ class NoiseResponse:
     distortion: float  # The error that no straight line undoes, at a contrast of 1/e.
     growth: float = 1.0  # The distortion grows as this power of the faults.
     limit: float = 0.5  # The output that remains after very many faults.
-    distortion_per_radian: float = 0.0  # What coherent errors add without Pauli frames.
+    distortion_of_strays: float = 0.0  # Without frames, for each square radian of coherent error.
 
 
-LADDER = NoiseResponse(0.6, 0.055, growth=1.7)  # Frames make no difference to a ladder.
-COMB = NoiseResponse(0.95, 0.012, distortion_per_radian=0.1)
-CHAIN = NoiseResponse(0.85, 0.03, limit=0.4, distortion_per_radian=0.1)
+# The distortions were fitted to trained classifiers of gearboxes and digits, on Kingston too.
+LADDER = NoiseResponse(0.6, 0.075, growth=1.2)  # Frames make no difference to a ladder.
+COMB = NoiseResponse(0.95, 0.016, distortion_of_strays=0.06)
+CHAIN = NoiseResponse(0.85, 0.048, limit=0.4, distortion_of_strays=0.035)
 DRAWS = NoiseResponse(0.5, 0.0)  # Only for the signal. `tolerance.py` predicts the moments.
 
 
@@ -104,11 +108,16 @@ class Forecast:
         response = self.response
         lost = response.contrast_per_fault * self.faults / self.slices
         of_faults = response.distortion * lost**response.growth
-        of_strays = response.distortion_per_radian * self.stray
+        of_strays = response.distortion_of_strays * self.stray**2
         return np.asarray(np.hypot(of_faults, of_strays) * self.slices**0.5)
 
     def error(self, mitigation: str, shots: float, rows: float) -> float:
-        """The outputs' mean absolute error. Its causes add in squares."""
+        """The outputs' mean absolute error. Its causes add in squares.
+
+        The mitigation "perfect" restores all contrast for free. No run has it.
+        """
+        if mitigation == "perfect":
+            return _total(self.distortion, self._scatter(shots) / self._contrast)
         if mitigation == "twins":
             twin_shots = shots * (rows * self.circuits) ** 0.5
             slope_error = 0.5 / twin_shots**0.5 / max(TWIN_SPREAD * self.spread, 1e-9)

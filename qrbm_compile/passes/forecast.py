@@ -6,6 +6,7 @@ layer magnifies the errors of its inputs. It never sees a row of data.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import hypot
 from typing import ClassVar
 
@@ -15,7 +16,7 @@ from qrbm_compile.ir import BoltzmannMachine, Layer, Network
 from qrbm_compile.ir.arrays import Floats, Indices
 from qrbm_compile.ir.template import Entangler
 from qrbm_compile.passes import cost_model
-from qrbm_compile.passes.cost_model import Forecast
+from qrbm_compile.passes.cost_model import CHAIN, Forecast
 from qrbm_compile.passes.decompose import DECOMPOSITIONS
 from qrbm_compile.passes.stages import Copy, Stages
 from qrbm_compile.passes.tile import TileGrid
@@ -33,8 +34,11 @@ class LayerForecast:
 
     templates: tuple[tuple[float, Forecast], ...]
     gain: float = 0.0  # The error in an output, if every input has an error of 1.
+    shrinkage: float = (
+        0.0  # The share by which an output falls, if every input has a variance of 1.
+    )
 
-    @property
+    @cached_property
     def signal(self) -> float:
         return 1 - sum(share * float(1 - each.signal.mean()) for share, each in self.templates)
 
@@ -62,7 +66,8 @@ def output_error(
     """The mean absolute error of a network's outputs, given each layer's shots."""
     error = 0.0
     for layer, own in zip(layers, shots, strict=True):
-        error = hypot(layer.error(mitigation, own, rows), layer.gain * error)
+        fall = min(layer.shrinkage * (error / cost_model.MEAN_ABSOLUTE) ** 2, 1)
+        error = hypot(layer.error(mitigation, own, rows), layer.gain * error, fall * CHAIN.limit)
     return error
 
 
@@ -92,7 +97,8 @@ class Probe:
     units: Indices
     outputs: Floats  # Within its network, whose own inputs are spread evenly.
     twin_outputs: Floats
-    gain: float
+    gain: float = 0.0
+    shrinkage: float = 0.0
 
     def forecast(self, templates: Iterable[tuple[Stages, TileGrid]]) -> LayerForecast:
         templates = list(templates)
@@ -117,25 +123,29 @@ class Probe:
                 circuits=len(grid) * grid.units.shape[1] / len(stages.copies),
             )
             found.append((grid.units.size * len(grid.slices) / slices / len(self.units), whole))
-        return LayerForecast(tuple(found), self.gain)
+        return LayerForecast(tuple(found), self.gain, self.shrinkage)
 
 
 def probes(network: Network | BoltzmannMachine) -> list[Probe]:
     """One for each layer."""
     nothing = np.empty((0, 0))
     if isinstance(network, BoltzmannMachine):
-        return [Probe(network, network.units_in_use()[0], nothing, nothing, 0.0)]
+        return [Probe(network, network.units_in_use()[0], nothing, nothing)]
     rng, found = np.random.default_rng(0), []
     X = rng.random((_ROWS, network.input_width))
     for layer, units in zip(network.layers, network.units_in_use(), strict=True):
         if len(units):
             some = layer.select(np.arange(X.shape[1]), units[:: 1 + len(units) // _UNITS])
-            inputs = X, np.clip(rng.normal(X, _NUDGE), 0, 1), rng.random(X.shape)
-            outputs, nudged, twin_outputs = map(some.probabilities, inputs)
-            gain = abs(nudged - outputs).mean() / (_NUDGE * cost_model.MEAN_ABSOLUTE)
-            found.append(Probe(layer, units, outputs, twin_outputs, float(gain)))
+            nudges = rng.normal(0, _NUDGE, X.shape)
+            inputs = X, np.clip(X + nudges, 0, 1), np.clip(X - nudges, 0, 1), rng.random(X.shape)
+            outputs, up, down, twin_outputs = map(some.probabilities, inputs)
+            gain = abs(up - outputs).mean() / (_NUDGE * cost_model.MEAN_ABSOLUTE)
+            # Only a product is curved in each input, so that noise on them lowers its mean.
+            fall = 1 - (up + down).mean() / max(2 * outputs.mean(), 1e-300)
+            shrinkage = max(fall, 0) / _NUDGE**2 * DECOMPOSITIONS[layer.kind].independent
+            found.append(Probe(layer, units, outputs, twin_outputs, float(gain), float(shrinkage)))
         else:
-            found.append(Probe(layer, units, nothing, nothing, 0.0))
+            found.append(Probe(layer, units, nothing, nothing))
         if layer is not network.layers[-1]:
             X = layer.probabilities(X)
     return found

@@ -1,23 +1,20 @@
 """Choose a run's banks, mitigation, shots and rounds, for the target's own price.
 
-Every choice of banks gets a predicted error and a price. The plan is the cheapest whose error is
-close to the least. With automatic shots and no budget, any error below `ENOUGH_ERROR` counts as
-the least, since more shots would change few answers.
+Every choice of banks gets a predicted error and a price. With fixed shots or a budget, the plan is
+the cheapest whose error is close to the least. Automatic shots without a budget trade the two.
 """
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from math import ceil
+from math import ceil, log
 from typing import Literal, get_args
-
-import numpy as np
 
 from qrbm_compile.compiled import CompiledNetwork
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import check_count, check_number
 from qrbm_compile.passes import cost_model
-from qrbm_compile.passes.forecast import Probe, probes
+from qrbm_compile.passes.forecast import Probe, output_error, probes
 from qrbm_compile.planning.banks import Banks, as_compiled, choices
 from qrbm_compile.planning.plan import FEWEST_SHOTS, Plan
 from qrbm_compile.support.choices import Mitigation
@@ -100,9 +97,9 @@ def choose(
         return _cheapest(_affordable(drafts, order.budget), _BUDGET_WORTHY_LOSS)
     if order.shots != "auto":
         return _cheapest(drafts, cost_model.PRICE_WORTHY_LOSS)
-    least = min(draft.error_at(useful_shots(draft)) for draft in drafts)
-    enough = max(cost_model.ENOUGH_ERROR, least * cost_model.PRICE_WORTHY_LOSS)
-    return min(filter(None, (_reaching(draft, enough) for draft in drafts)), key=lambda x: x.cost)
+    first_guesses = (draft.in_best_rounds(_enough_shots(draft)) for draft in drafts)
+    best = min(first_guesses, key=_regret)
+    return min(map(best.in_best_rounds, _tops(best)[::-8]), key=_regret)
 
 
 def in_compiled_order(
@@ -153,7 +150,7 @@ def _drafts(
     if order.mitigation in plans or len(plans) == 1:
         yield plans.get(order.mitigation, draft)
         return
-    errors = {name: plan.error for name, plan in plans.items()}
+    errors = {name: output_error(forecasts, name, draft.layer_shots(shots), rows) for name in plans}
     if draft.automatic or order.budget is not None:  # The price will say whether twins pay.
         yield plans["twins"]
         del errors["twins"]
@@ -164,10 +161,9 @@ def _cheapest(plans: list[Plan], tolerated_loss: float) -> Plan:
     if len(plans) == 1:
         return plans[0]
     tolerated = tolerated_loss * min(plan.error for plan in plans)
-    # Real chips have coherent errors that no calibration lists, so frames win if they are free.
     return min(
         (plan for plan in plans if plan.error <= tolerated),
-        key=lambda plan: (round(np.log(plan.cost or 1), 2), -plan.banks[-1][0].frames, plan.error),
+        key=lambda plan: (_rough(plan.cost), -plan.banks[-1][0].frames, plan.error),
     )
 
 
@@ -177,9 +173,24 @@ def _first_within(plan: Plan, error: float) -> int | None:
     return AUTOMATIC_SHOTS[place] if place < len(AUTOMATIC_SHOTS) else None
 
 
-def _reaching(draft: Plan, error: float) -> Plan | None:
-    shots = _first_within(draft, error)
-    return draft.in_best_rounds(shots) if shots else None
+def _tops(plan: Plan) -> list[int]:
+    return AUTOMATIC_SHOTS[: AUTOMATIC_SHOTS.index(useful_shots(plan)) + 1]
+
+
+def _enough_shots(plan: Plan) -> int:
+    return _first_within(plan, 0.75 * cost_model.ENOUGH_ERROR) or useful_shots(plan)
+
+
+def _regret(plan: Plan) -> tuple[float, int]:
+    """The price, times a penalty that rises steeply once the error is enough to change classes."""
+    penalty = 1 + (plan.error / cost_model.ENOUGH_ERROR) ** 4
+    return _rough(plan.cost * penalty), -plan.banks[-1][0].frames
+
+
+def _rough(price: float) -> float:
+    """Prices within about 1% are equal. Frames then win, as real chips have coherent errors that
+    no calibration lists."""
+    return round(log(price or 1), 2)
 
 
 def _affordable(drafts: list[Plan], budget: float) -> list[Plan]:
@@ -200,6 +211,6 @@ def _affordable(drafts: list[Plan], budget: float) -> list[Plan]:
 def _spending(draft: Plan, budget: float) -> Plan:
     if not draft.automatic:
         return draft
-    tops = AUTOMATIC_SHOTS[: AUTOMATIC_SHOTS.index(useful_shots(draft)) + 1]
+    tops = _tops(draft)
     place = bisect_right(tops, budget, key=lambda top: draft.in_best_rounds(top).cost)
     return draft.in_best_rounds(tops[place - 1])

@@ -23,7 +23,7 @@ TWINS = 48  # Calibration inputs for each circuit.
 FEWEST_SHOTS = 4  # Automatic shots give a unit at least so many in a round.
 
 # How many times fewer shots a row has after each earlier round than after the last.
-_STAIRS = (), (4,), (8,), (16,), (16, 4), (36, 6), (64, 8)
+_STAIRS = (), (3,), (8,), (16,), (9, 3), (16, 4), (36, 6), (64, 8)
 
 Rounds = tuple[int, ...]  # The shots that an output has after each round, if it runs in all.
 Tasks = Sequence[Sequence[float]]  # How many each bank of each layer has in a round.
@@ -112,9 +112,10 @@ class Plan:
         return warnings_for(self.program, self.forecasts, self.mitigation, shots, self.data_rows)
 
     def error_at(self, shots: int) -> float:
-        return output_error(
-            self.forecasts, self.mitigation, self.layer_shots(shots), self.data_rows
-        )
+        """Outputs that noise has flattened lie near the truth, and yet tell no classes apart. So
+        this is never less than the error that they would have at full contrast."""
+        own, names = self.layer_shots(shots), (self.mitigation, "perfect")
+        return max(output_error(self.forecasts, name, own, self.data_rows) for name in names)
 
     def layer_shots(self, shots: int) -> list[int]:
         """Each layer's shots in a round that gives the outputs so many."""
@@ -205,7 +206,8 @@ class Plan:
         sweep rows it has.
         """
         rows = [sum(len(bank.grid) / bank.copies for bank in layer) or 1 for layer in self.banks]
-        gains = np.cumprod([1, *(layer.gain for layer in self.forecasts[:0:-1])])[::-1]
+        own = [x.gain + cost_model.SHRINKAGE_WEIGHT * x.shrinkage for x in self.forecasts[:0:-1]]
+        gains = np.cumprod([1, *own])[::-1]
         return list(np.clip(gains * np.sqrt(rows[-1] / np.array(rows)), 1 / 16, 4))
 
     @cached_property
@@ -219,18 +221,19 @@ class Plan:
         if not shots:
             return [1.0] * len(self.banks)
         classes = self.program.layers[-1].outputs
-        scatter = sqrt(2 * self._variance_of_one_shot / shots)
+        scatter = sqrt(2 * self._variance(shots))
         margin = CLEAR_LEAD * scatter - cost_model.TYPICAL_LEAD
         close = (1 + erf(margin / sqrt(2 * (scatter**2 + cost_model.LEAD_SPREAD**2)))) / 2
         rows = 1 - (1 - close) ** (classes - 1)
         outputs = (close * (classes - 1) + rows) / classes
         return [min(rows, outputs * readers) for readers in self.program.outputs_per_unit]
 
-    @cached_property
-    def _variance_of_one_shot(self) -> float:
+    def _variance(self, shots: int) -> float:
+        """Of a typical output, as a run estimates it from its counts."""
         variance = 0.0
-        for layer, share in zip(self.forecasts, self._shot_shares, strict=True):
-            variance = layer.gain**2 * variance + 0.25 / share / max(layer.signal, 0.01) ** 2
+        for layer, own in zip(self.forecasts, self.layer_shots(shots), strict=True):
+            of_counts = cost_model.TYPICAL_SHOT_VARIANCE / (own + 4) / max(layer.signal, 0.01) ** 2
+            variance = layer.gain**2 * variance + of_counts
         return variance
 
     def __str__(self) -> str:

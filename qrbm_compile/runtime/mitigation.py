@@ -12,6 +12,7 @@ import numpy as np
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats
+from qrbm_compile.passes.cost_model import REAL_DISTORTION
 from qrbm_compile.runtime.counts import CircuitCounts
 from qrbm_compile.runtime.result import Result
 from qrbm_compile.runtime.uncertainty import REPLICAS
@@ -69,10 +70,10 @@ def _measured_response(circuit: CircuitCounts, rng: np.random.Generator) -> Resp
     line, contrast = low + (high - low) * answers, np.maximum(high - low, 1e-6)
     shot_variance = np.clip(line * (1 - line), 1e-3, 1) / shots
     freedom = len(answers) / max(len(answers) - 2, 1)
-    excess = (freedom * (measured - line) ** 2 - shot_variance) / contrast**2
+    excess = (freedom * (measured - line) ** 2 - shot_variance) * (REAL_DISTORTION / contrast) ** 2
     found, doubt = excess.mean(), excess.std() / excess.size**0.5
-    predicted = np.square(circuit.labels.distortion)
-    pooled = max(np.clip(predicted.mean(), found - doubt, found + doubt), 0)
+    predicted = np.square(REAL_DISTORTION * circuit.labels.distortion)
+    pooled = max(np.clip(predicted.mean(), found - doubt / 2, found + 2 * doubt), 0)
     own = (
         excess.mean(axis=0) - 2 * excess.std(axis=0) / len(excess) ** 0.5
     )  # A copy may be far worse.

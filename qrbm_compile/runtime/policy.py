@@ -85,7 +85,9 @@ def variances(measurement: Measurement) -> tuple[Floats, Floats]:
             reads = np.ones((len(before.units), len(estimate.layer.units)))
             if source.mask is not None:
                 reads *= source.mask[np.ix_(before.units, estimate.layer.units)]
-            total += forecast.gain**2 * inherited @ (reads / np.maximum(reads.sum(axis=0), 1))
+            of_inputs = inherited @ (reads / np.maximum(reads.sum(axis=0), 1))
+            total += forecast.gain**2 * of_inputs
+            total[0] += (forecast.shrinkage * of_inputs[0] * estimate.outputs) ** 2
         inherited = total
     return inherited[0], inherited[1]
 

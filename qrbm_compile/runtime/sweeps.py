@@ -16,6 +16,7 @@ from qrbm_compile.passes.forecast import circuit_forecast
 from qrbm_compile.planning.banks import Bank
 from qrbm_compile.planning.plan import TWINS
 from qrbm_compile.runtime.job import Job
+from qrbm_compile.support.bits import spans
 from qrbm_compile.target import Target
 from qrbm_compile.target.job_limits import JobLimits
 from qrbm_compile.target.price import JobSize, Price
@@ -24,6 +25,7 @@ IDLE = -1  # The row of a copy for which no task was left.
 
 # For each twin. Those whose answers lie furthest apart are run.
 _CANDIDATES = 16
+_ROWS_AT_ONCE = 256  # In so few, most angles are the same weights, and are converted once.
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,14 +77,18 @@ class Sweep:
         used, places = np.unique(tiles, return_inverse=True)
         own = [bank.tiles[tile] for tile in used]
         offset, slots, inputs, gain = map(np.array, zip(*(t.angles() for t in own), strict=True))
-        angles = offset[places]
-        x = self.X[rows[..., None], inputs[places]]
-        angles[..., slots[0]] += gain[places] * np.arcsin(np.sqrt(x))
-        angles, values = angles.reshape(len(tiles), -1), np.empty((len(tiles), size.symbols))
-        for frame in np.unique(frames := self.frames[span]).tolist():
-            values[frames == frame] = bind.values(
-                bank.stages.native, angles[frames == frame], frame
-            )
+        values, frames = np.empty((len(tiles), size.symbols)), self.frames[span]
+        for frame in np.unique(frames).tolist():
+            in_frame = np.flatnonzero(frames == frame)
+            for block in (in_frame[each] for each in spans(len(in_frame), _ROWS_AT_ONCE)):
+                angles, x = (
+                    offset[places[block]],
+                    self.X[rows[block, :, None], inputs[places[block]]],
+                )
+                angles[..., slots[0]] += gain[places[block]] * np.arcsin(np.sqrt(x))
+                values[block] = bind.values(
+                    bank.stages.native, angles.reshape(len(block), -1), frame
+                )
 
         def by_bit(of_copies: Indices) -> Indices:
             return np.repeat(of_copies, bank.units.shape[1], axis=1)
