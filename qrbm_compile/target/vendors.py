@@ -82,7 +82,7 @@ def _max_shots(backend: Any) -> int | None:
     if derives_from(backend, "qiskit_braket_provider"):
         ranges.append(backend._device.properties.service.shotsRange)
     limits += [allowed[1] for allowed in ranges if isinstance(allowed, tuple)]
-    return min((int(limit) for limit in limits if limit and limit > 1), default=None)
+    return min((int(limit) for limit in limits if limit and 1 < limit < 2**31), default=None)
 
 
 def ibm_snapshot(name: str) -> Any:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from qiskit.primitives import BackendSamplerV2
 from qiskit.providers import JobStatus
+from qiskit.providers.fake_provider import GenericBackendV2
 
 import qrbm_compile as qrbm
 from qrbm_compile.errors import QRBMError
@@ -63,6 +64,16 @@ def test_jobs_keep_within_the_backends_limits():
     run(backend)
     assert all(job.shots <= 40 and len(job.circuits) <= 2 for job in backend.jobs.values())
     assert sum(job.shots * len(job.circuits) for job in backend.jobs.values()) == 300
+
+
+@pytest.mark.parametrize(("name", "is_device"), [("ionq_qpu", True), ("ionq_simulator", False)])
+def test_a_vendors_chip_is_a_device_though_it_gives_no_errors(name, is_device):
+    kind = type("IonQBackend", (Cloud,), {"__module__": "qiskit_ionq.ionq_backend"})
+    backend = kind(GenericBackendV2(6, noise_info=False).target)
+    backend.name, backend._max_shots = name, 10_000 if is_device else 1
+    provider = resolve(backend)
+    assert provider.is_device == is_device
+    assert provider.chip.limits.row_shots == (10_000 if is_device else None)
 
 
 def test_twins_share_a_job_with_their_layer():

@@ -19,15 +19,15 @@ from qrbm_compile.target import Target
 from qrbm_compile.target.qiskit_circuits import Translator
 from qrbm_compile.target.vendors import derives_from
 
-_PACKAGES = {
-    "qiskit": "qiskit",
-    "qiskit_aer": "qiskit-aer",
+# The name by which each package is imported, and that by which it is installed.
+_VENDORS = {
     "qiskit_ibm_runtime": "qiskit-ibm-runtime",
     "qiskit_ionq": "qiskit-ionq",
     "qiskit_aqt_provider": "qiskit-aqt-provider",
     "qiskit_braket_provider": "qiskit-braket-provider",
     "iqm": "iqm-client",
 }
+_PACKAGES = {"qiskit": "qiskit", "qiskit_aer": "qiskit-aer", **_VENDORS}
 
 
 class QiskitBackend(Backend):
@@ -42,7 +42,7 @@ class QiskitBackend(Backend):
         is_plain_aer = derives_from(backend, "qiskit_aer") and not backend.coupling_map
         if backend and backend.num_qubits and not is_plain_aer:
             self.chip = Target.from_qiskit(backend)
-        self.is_device = bool(self.chip and "readout_error" not in self.chip.calibration.assumed)
+        self.is_device = self.chip is not None and _is_device(backend, self.chip)
         self._translator = Translator(self.chip.qiskit_target) if self.chip else None
 
     @property
@@ -70,7 +70,8 @@ class QiskitBackend(Backend):
             self._check_parts(job.circuit)
         for job, _ in preview.sweeps[:1]:  # Refuses one-qubit gates that Qiskit cannot translate.
             self.translate(job)
-        if self.is_device and self.chip and not _errors(target) <= _errors(self.chip):
+        chip = self.chip
+        if self.is_device and chip and chip.calibrated and not _errors(target) <= _errors(chip):
             warnings.warn(
                 f"The program was placed for {target.name}, whose errors are not those of "
                 f"{self.name} today. Compiling for that backend may give better results.",
@@ -109,6 +110,13 @@ class QiskitBackend(Backend):
                 f"The circuits use the {missing[0]}, which {self.name} lacks or marks as dead. "
                 "Compile with that backend as the target."
             )
+
+
+def _is_device(backend: Any, chip: Target) -> bool:
+    """Whether it gives readout errors, or is a chip of a vendor that often gives no errors."""
+    is_simulator = "simulator" in f"{backend.name} {backend.target.description}"
+    is_vendors = derives_from(backend, *_VENDORS) and not is_simulator
+    return is_vendors or "readout_error" not in chip.calibration.assumed
 
 
 def _errors(target: Target) -> set[float]:
