@@ -4,7 +4,8 @@
     qrbm.run(qrbm.compile(layer, ibm.backend()), X, ibm.backend())
 
 From then on `QiskitRuntimeService()` finds an account with one chip. Jobs are decoded as they were
-sent and run without noise. They live in the `IBMCloud`, and so outlive any service or provider.
+sent and run without noise, so keep them narrow. They live in the `IBMCloud`, and outlive
+any service or provider.
 """
 
 import json

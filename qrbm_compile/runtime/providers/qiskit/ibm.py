@@ -1,5 +1,6 @@
 """IBM's chips, through the sampler of qiskit-ibm-runtime."""
 
+import hashlib
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -135,7 +136,9 @@ class IBMProvider(CloudProvider):
     def find(self, jobs: Sequence[Job], tag: str) -> str | None:
         backend = self.caller.backend
         with self.explained("did not list its jobs"):
-            found = backend.service.jobs(limit=1, job_tags=[tag], instance=backend._instance)
+            found = backend.service.jobs(
+                limit=1, job_tags=[_short(tag)], instance=backend._instance
+            )
         return str(found[0].job_id()) if found else None
 
     def usage(self, id: str) -> float | None:
@@ -156,8 +159,13 @@ class IBMProvider(CloudProvider):
         options = self.sampler.options
         tags, own_cap = options.environment.job_tags, options.max_execution_time
         try:
-            options.environment.job_tags = [*(tags or []), tag]
+            options.environment.job_tags = [*(tags or []), _short(tag)]
             options.max_execution_time = min(cap_seconds, own_cap or cap_seconds)
             yield
         finally:
             options.environment.job_tags, options.max_execution_time = tags, own_cap
+
+
+def _short(tag: str) -> str:
+    """IBM's client does not say how long a tag may be, so ours keep to 24 characters."""
+    return f"qrbm-{hashlib.sha256(tag.encode()).hexdigest()[:19]}"
