@@ -14,7 +14,7 @@ from qrbm_compile.target.job_limits import JobLimits
 from qrbm_compile.target.price import IBMPrice, JobSize, Price
 from qrbm_compile.target.spelling import choose
 
-MISSING_IBM = "IBM's chips need qiskit-ibm-runtime. Run: pip install 'qrbm-compile[ibm]'"
+MISSING_IBM = "IBM's chips need the extra. Install qrbm-compile with it: pip install '.[ibm]'"
 
 # Swept angles go to IBM as multiples of this many radians. Its encoder then takes at most 4.2 bytes
 # for each, where it would take 10, and so `IBM_LIMITS.values` keeps a job under IBM's 50 MB.

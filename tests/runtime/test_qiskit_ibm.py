@@ -153,5 +153,5 @@ def test_a_missing_chip_account_or_package_says_what_to_do(ibm, monkeypatch):
     with pytest.raises(QRBMError, match=r"save_account.* --target fake_fez"):
         connect("ibm_fez")
     monkeypatch.setitem(sys.modules, "qiskit_ibm_runtime", None)
-    with pytest.raises(QRBMError, match=r"qrbm-compile\[ibm\]"):
+    with pytest.raises(QRBMError, match=r"pip install .*\[ibm\]"):
         connect("ibm_fez")

@@ -162,7 +162,7 @@ def test_a_wrong_name_of_ibms_gets_advice(name, advice):
 
 def test_a_snapshot_without_ibms_package_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "qiskit_ibm_runtime", None)
-    with pytest.raises(QRBMError, match=r"pip install 'qrbm-compile\[ibm\]'"):
+    with pytest.raises(QRBMError, match=r"pip install '\.\[ibm\]'"):
         load_target("fake_boston")
 
 
