@@ -1,11 +1,9 @@
 """What a layer's jobs have measured so far. Counts add up over jobs, rounds and restarts."""
 
-from dataclasses import dataclass, field
-
 import numpy as np
 from scipy import sparse
 
-from qrbm_compile.ir.arrays import Floats, Indices
+from qrbm_compile.ir.arrays import Indices
 from qrbm_compile.planning.plan import TWINS
 from qrbm_compile.runtime.sweeps import IDLE, Labels
 from qrbm_compile.support.bits import Bits, Packed
@@ -14,30 +12,14 @@ MAX_KEPT_BITS = 2**32  # 512 MB of raw samples, for all layers.
 CORRELATED_SHOTS = 256  # These are always kept, to see how the units of a circuit vary together.
 
 
-@dataclass(eq=False)
 class CircuitCounts:
-    """What one circuit has run. Arrays about twins have shape (twins, bits)."""
+    """The twins of one circuit, in arrays of shape (twins, bits)."""
 
-    labels: Labels  # Of its first job.
-    answers: Floats
-    twin_ones: Indices
-    twin_shots: Indices
-    _uses: list[tuple[Indices, Indices, int]] = field(default_factory=list)
-
-    @classmethod
-    def of(cls, labels: Labels) -> "CircuitCounts":
-        shape = TWINS, len(labels.readout)
-        return cls(labels, np.zeros(shape), *np.zeros((2, *shape), int))
-
-    def used(self, cells: Indices, bits: Indices, shots: int) -> None:
-        self._uses.append((cells, bits, shots))
-
-    def shots_by_bit(self, cells: int) -> sparse.csr_array:
-        """How many shots each cell had on each of this circuit's bits."""
-        uses = self._uses or [(np.empty(0, int), np.empty(0, int), 0)]
-        own, bits, shots = zip(*uses, strict=True)
-        entries = np.repeat(shots, list(map(len, own))), (np.concatenate(own), np.concatenate(bits))
-        return sparse.csr_array(entries, shape=(cells, len(self.labels.readout)), dtype=float)
+    def __init__(self, labels: Labels, first_bit: int) -> None:
+        self.labels = labels  # Of its first job.
+        self.first_bit = first_bit  # Among those of all the layer's circuits.
+        self.answers = np.zeros((TWINS, len(labels.readout)))
+        self.twin_ones, self.twin_shots = np.zeros((2, *self.answers.shape), int)
 
 
 class Counts:
@@ -51,11 +33,14 @@ class Counts:
         self.ones, self.shots = np.zeros((2, rows, factors, len(units)), np.int64)
         self.packed: Packed = np.zeros((*self.ones.shape, 0), np.uint8)
         self.circuits: dict[str, CircuitCounts] = {}
+        self._bits = 0  # Of all circuits.
+        self._uses = [np.empty((3, 0), int)]  # Each column has a cell, a bit and their shots.
 
     def add(self, labels: Labels, bits: Bits) -> None:
         """Count a job's bits, of shape (sweep rows, shots, bits)."""
         if labels.circuit not in self.circuits:
-            self.circuits[labels.circuit] = CircuitCounts.of(labels)
+            self.circuits[labels.circuit] = CircuitCounts(labels, self._bits)
+            self._bits += len(labels.readout)
         circuit, shots = self.circuits[labels.circuit], bits.shape[1]
         run = np.nonzero(labels.rows != IDLE)
         samples = bits.swapaxes(1, 2)[run]
@@ -73,7 +58,13 @@ class Counts:
         self._keep(cells, samples)
         np.add.at(self.ones.reshape(-1), cells, ones)
         np.add.at(self.shots.reshape(-1), cells, shots)
-        circuit.used(cells, run[1], shots)
+        self._uses.append(np.stack(np.broadcast_arrays(cells, circuit.first_bit + run[1], shots)))
+
+    def shares_by_bit(self) -> sparse.csr_array:
+        """For each cell, the share of its shots that each measured bit of each circuit took."""
+        cells, bits, shots = np.hstack(self._uses)
+        shares = shots / self.shots.reshape(-1)[cells]
+        return sparse.csr_array((shares, (cells, bits)), shape=(self.shots.size, self._bits))
 
     def _keep(self, cells: Indices, samples: Bits) -> None:
         """Append each cell's new samples to its earlier ones, which may end within a byte."""

@@ -10,7 +10,7 @@ from qrbm_compile.planning.plan import TWINS, Plan
 from qrbm_compile.runtime.counts import MAX_KEPT_BITS, Counts
 from qrbm_compile.runtime.estimates import Estimate, layer_results
 from qrbm_compile.runtime.job import Job
-from qrbm_compile.runtime.mitigation import NoContrastError
+from qrbm_compile.runtime.mitigation import NoContrastError, Response
 from qrbm_compile.runtime.result import Result
 from qrbm_compile.runtime.sweeps import IDLE, Labels, Sweep, Sweeper, example_job
 from qrbm_compile.support.bits import Bits
@@ -75,7 +75,7 @@ class Measurement:
             each, have = plan.twin_shots[layer][number], self._twin_shots(layer, name, sent)
             if have.min() < each and (data or any(labels.circuit == name for labels, _ in sent)):
                 sweeps += sweeper.twins(
-                    np.random.default_rng([self._seed, layer, number]), each, have
+                    np.random.default_rng([self._seed, layer, 1 + number]), each, have
                 )
             sweeps += data
         if money < np.inf and plan.bill_for(sweep.size for sweep in sweeps).cost > money + 1e-9:
@@ -107,7 +107,8 @@ class Measurement:
         return Result(layers, self.plan.mitigation, provenance)
 
     def _estimate(self, layer: int, mitigation: str) -> Estimate:
-        return Estimate(self._layers[layer], self.counts[layer], mitigation, [self._seed, layer, 1])
+        counts, rng = self.counts[layer], np.random.default_rng([self._seed, layer])
+        return Estimate(self._layers[layer], counts, Response.of(counts, mitigation, rng))
 
     def _shots_sent(self, layer: int, sent: Sent) -> Indices:
         """For each (row, factor, unit of the layer). It is empty if nothing was sent."""

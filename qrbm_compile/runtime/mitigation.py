@@ -13,7 +13,7 @@ import numpy as np
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats
 from qrbm_compile.passes.cost_model import REAL_DISTORTION
-from qrbm_compile.runtime.counts import CircuitCounts
+from qrbm_compile.runtime.counts import CircuitCounts, Counts
 from qrbm_compile.runtime.result import Result
 from qrbm_compile.runtime.uncertainty import REPLICAS
 
@@ -31,30 +31,44 @@ class NoContrastError(QRBMError):
 
 @dataclass(frozen=True)
 class Response:
-    """How each measured bit of a circuit follows its true probability.
+    """How each measured bit follows its true probability.
 
     Attributes:
         ends: An ensemble of the `low` and `high` that are inverted, of shape (members, bits, 2).
         likely_ends: Our best guess at the true two. Only twins make them the same as `ends`.
-        distortion: The standard deviation of corrected outputs about the truth, without shot noise.
+        distortion: The standard deviation that is left at full contrast, without shot noise.
     """
 
     ends: Floats
     likely_ends: Floats
     distortion: Floats
 
+    @staticmethod
+    def of(counts: Counts, mitigation: str, rng: np.random.Generator) -> "Response":
+        """For the bits of all of a layer's circuits, one circuit after another."""
+        nothing = Response(np.empty((1 + REPLICAS, 0, 2)), np.empty((0, 2)), np.empty(0))
+        own = [nothing, *(_response(each, mitigation, rng) for each in counts.circuits.values())]
+        return Response(
+            np.concatenate([each.ends for each in own], axis=1),
+            np.concatenate([each.likely_ends for each in own]),
+            np.concatenate([each.distortion for each in own]),
+        )
 
-def response(circuit: CircuitCounts, mitigation: str, rng: np.random.Generator) -> Response:
-    labels = circuit.labels
+
+def corrected(frequencies: Floats, ends: Floats) -> Floats:
+    low, high = ends[..., 0], ends[..., 1]
+    contrast = np.maximum(high - low, 1e-6)  # A replica without any gives a huge error.
+    return np.asarray((frequencies - (low + high - contrast) / 2) / contrast)
+
+
+def _response(circuit: CircuitCounts, mitigation: str, rng: np.random.Generator) -> Response:
     if mitigation == "twins" and circuit.twin_shots.any():
         return _measured_response(circuit, rng)
-    ends = np.broadcast_to(
-        [0.0, 1.0] if mitigation == "none" else labels.readout, labels.readout.shape
-    )
-    likely = np.where(np.isnan(labels.predicted), ends, labels.predicted)
-    # The distortion is stated for restored contrast, and shrinks with what stays lost.
-    distortion = labels.distortion * (np.diff(likely) / np.maximum(np.diff(ends), 1e-6))[:, 0]
-    return Response(np.broadcast_to(ends, (1 + REPLICAS, *ends.shape)), likely, distortion)
+    labels = circuit.labels
+    ends = np.empty((1 + REPLICAS, *labels.readout.shape))
+    ends[:] = (0, 1) if mitigation == "none" else labels.readout
+    likely = np.where(np.isnan(labels.predicted), ends[0], labels.predicted)
+    return Response(ends, likely, labels.distortion)
 
 
 def _measured_response(circuit: CircuitCounts, rng: np.random.Generator) -> Response:

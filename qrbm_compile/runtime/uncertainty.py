@@ -24,10 +24,10 @@ def binomial_variance(ones: Indices, shots: Indices) -> Floats:
     return np.asarray(padded * (1 - padded) / (shots + 4))
 
 
-def frequencies(
+def shot_noise(
     ones: Indices, shots: Indices, samples: Packed, shared: int, rng: np.random.Generator
 ) -> Floats:
-    """The ensemble of each qubit's share of ones. Every qubit has the first `shared` samples."""
+    """An ensemble of errors in each qubit's share of ones. All have the first `shared` samples."""
     noise = rng.standard_normal((REPLICAS, ones.size), dtype=np.float32)
     if shared >= _FEWEST_SHARED:
         # Weighting a shot alike for all its qubits gives the replicas the correlations of the bits.
@@ -37,7 +37,7 @@ def frequencies(
     ensemble = np.zeros((1 + REPLICAS, *ones.shape))
     ensemble[1:] = noise.reshape(REPLICAS, *ones.shape)
     ensemble *= np.sqrt(binomial_variance(ones, shots)) / stderr(ensemble)
-    return np.asarray(ensemble + ones / shots)
+    return ensemble
 
 
 def as_inputs(ensemble: Floats, raw: Floats, shots: Indices) -> Floats:
