@@ -1,114 +1,143 @@
-"""The figures of docs/training.md: python -m benchmarks.training TRAIN.npz TEST.npz [TABLE]..."""
+"""The figures of docs/training.md: python -m benchmarks.training FOLDER [TABLE]...
+
+FOLDER holds phm09_spur_train.npz, phm09_spur_test.npz and mnist_10k.npz.
+"""
 
 import sys
 import time
 import tracemalloc
 import warnings
-from collections import deque
+from pathlib import Path
 
 import numpy as np
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_digits, make_circles, make_moons
 from sklearn.model_selection import train_test_split
 
 import qrbm_compile as qrbm
-from qrbm_compile.data.readers import read_data
 
-SEEDS = range(3)
-TUNING_SEEDS = range(20)  # Tuning gains a few test rows, which three seeds cannot resolve.
-RECIPES = {
-    "default": {},
-    "`sharpness=300`": {"sharpness": 300},
-    "the paper's loss and solver": {"loss": "squared_error", "solver": "gd", "max_iter": 1000},
-    "8 hidden units": {"hidden_layer_sizes": (8,)},
-    "8 hidden, `for_hardware=False`": {"hidden_layer_sizes": (8,), "for_hardware": False},
-}
+SEEDS = range(5)
+NEURONS = "rotation", "product"
+HALVES = {"test_size": 0.5, "random_state": 0}
 
 
-def on_hardware(train, test):
-    """Test accuracy with 8 bands, exactly and on noisy willow_pink at 1,000 shots."""
-    X, X_test, *_ = gearbox(qrbm.BandEnergies(8), train, test)
-    print("| Training | rotation, exact | rotation, noisy | product, exact | product, noisy |")
-    for name, options in RECIPES.items():
-        cells = []
-        for neuron in ("rotation", "product"):
-            models = [
-                qrbm.QRBMClassifier(neuron=neuron, random_state=seed, **options).fit(
-                    X, train.labels
-                )
-                for seed in SEEDS
-            ]
-            for backend in ("exact", "qvm"):
-                scores = [m.set_params(backend=backend).score(X_test, test.labels) for m in models]
-                cells.append(f"{100 * np.mean(scores):.1f}")
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+def gearbox(folder, bands):
+    train, test = (np.load(folder / f"phm09_spur_{part}.npz") for part in ("train", "test"))
+    X, X_test = (qrbm.BandEnergies(bands).fit_transform(part["signals"]) for part in (train, test))
+    return X, X_test, train["labels"], test["labels"]
 
 
-def gearbox(features, train, test):
-    X, X_test = (features.fit_transform(data.rows) for data in (train, test))
-    return X, X_test, train.labels, test.labels
+def digits():
+    return train_test_split(*load_digits(return_X_y=True), random_state=0)
 
 
-def sparse(train, test):
-    """Test accuracy with a fan-in, exactly and on noisy willow_pink at 1,000 shots."""
-    digits = train_test_split(*load_digits(return_X_y=True), random_state=0)
+def mnist(folder, side):
+    """Every fifth image is for testing. Pixels are averaged down to side × side."""
+    data, pool = np.load(folder / "mnist_10k.npz"), 28 // side
+    X = data["features"].reshape(-1, side, pool, side, pool).mean(axis=(2, 4)).reshape(-1, side**2)
+    test = np.arange(len(X)) % 5 == 0
+    return X[~test], X[test], data["labels"][~test], data["labels"][test]
+
+
+def fitted(data, seeds=SEEDS, **options):
+    X, _, y, _ = data
+    return (qrbm.QRBMClassifier(random_state=seed, **options).fit(X, y) for seed in seeds)
+
+
+def print_row(*names, scores):
+    cells = *map(str, names), *(f"{100 * score:.1f}" for score in scores)
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def scores_by_shots(model, data, shots):
+    """The exact accuracy, then that with binomial draws at a contrast of 0.9 for each `shots`."""
+    _, X_test, _, y_test = data
+    rng, repeats = np.random.default_rng(0), 1 + 5000 // len(y_test)
+    scores = [model.score(X_test, y_test)]
+    for count in shots:
+        x = np.tile(model.network_inputs(X_test), (repeats, 1))
+        for layer in model.network_.layers:
+            x = rng.binomial(count, 0.05 + 0.9 * layer.probabilities(x.clip(0, 1))) / count
+            x = (x - 0.05) / 0.9
+        winners = (x + 1e-9 * rng.random(x.shape)).argmax(axis=1)  # Chance breaks ties.
+        scores.append(np.mean(model.classes_[winners] == np.tile(y_test, repeats)))
+    return scores
+
+
+def few_shots(folder):
+    """Test accuracy by the shots that a network is trained for, and by those that it gets."""
+    cases = {"Gearbox": (gearbox(folder, 64), 8), "Digits": (digits(), 16)}
+    recipes = [{"training_shots": shots} for shots in (8, 32, 256)] + [{"for_hardware": False}]
+    print("| Data | Training | Exact | 8 shots | 32 | 256 |")
+    for name, (data, fan_in) in cases.items():
+        for recipe in recipes:
+            models = fitted(data, fan_in=fan_in, **recipe)
+            scores = [scores_by_shots(model, data, (8, 32, 256)) for model in models]
+            print_row(name, recipe, scores=np.mean(scores, axis=0))
+
+
+def hidden_layers(folder):
+    """Test accuracy with one hidden layer, and the seconds that one fit takes."""
+    rings = train_test_split(*make_circles(1200, noise=0.1, factor=0.4, random_state=0), **HALVES)
+    moons = train_test_split(*make_moons(1200, noise=0.15, random_state=0), **HALVES)
     cases = [
-        (gearbox(qrbm.BandEnergies(32), train, test), 24),
-        (gearbox(qrbm.BandEnergies(64), train, test), 11),
-        (digits, 16),
+        (name, data, SEEDS, {"hidden_layer_sizes": 16, "neuron": neuron})
+        for name, data in (("Rings", rings), ("Moons", moons))
+        for neuron in NEURONS
     ]
-    print("| Network | Fan-in | Neuron | Two-qubit gates | Exact | Noisy |")
-    for (X, X_test, y, y_test), fan_in in cases:
-        for neuron in ("rotation", "product"):
-            rows = []
-            for seed in SEEDS:
-                model = qrbm.QRBMClassifier(neuron=neuron, fan_in=fan_in, random_state=seed)
-                network = model.fit(X, y).network_
-                gates = qrbm.compile(network).report().two_qubit_gates
-                scores = [
-                    model.set_params(backend=b).score(X_test, y_test) for b in ("exact", "qvm")
-                ]
-                rows.append([gates, *np.multiply(scores, 100)])
-            cells = "{:,.0f} | {:.1f} | {:.1f}".format(*np.mean(rows, axis=0))
-            name = "-".join(map(str, network.sizes))
-            print(f"| {name} | {fan_in} | {neuron} | {cells} |", flush=True)
+    cases.append(("MNIST, 14×14", mnist(folder, 14), [0], {"hidden_layer_sizes": 64}))
+    cases.append(("MNIST", mnist(folder, 28), [0], {"hidden_layer_sizes": 160, "fan_in": 16}))
+    print("| Data | Options | Seconds | Exact | 32 shots |")
+    for name, data, seeds, options in cases:
+        start = time.process_time()
+        models = list(fitted(data, seeds, **options))
+        seconds = (time.process_time() - start) / len(models)
+        scores = [scores_by_shots(model, data, [32]) for model in models]
+        print_row(name, options, f"{seconds:.1f}", scores=np.mean(scores, axis=0))
 
 
-def tuning(train, test):
+def exact_and_noisy(model, data):
+    _, X_test, _, y_test = data
+    return [model.set_params(backend=name).score(X_test, y_test) for name in ("exact", "qvm")]
+
+
+def on_willow(folder):
+    """Test accuracy, exactly and on noisy willow_pink at 1,000 shots."""
+    eight, paper = gearbox(folder, 8), {"loss": "squared_error", "solver": "gd", "max_iter": 1000}
+    cases = [
+        ("8 bands", eight, {}),
+        ("8 bands", eight, paper),
+        ("8 bands", eight, {"hidden_layer_sizes": 8}),
+        ("32 bands", gearbox(folder, 32), {"fan_in": 24}),
+        ("64 bands", gearbox(folder, 64), {"fan_in": 11}),
+        ("Digits", digits(), {"fan_in": 16}),
+    ]
+    print("| Data | Options | rotation, exact | noisy | product, exact | noisy |")
+    for name, data, options in cases:
+        scores = []
+        for neuron in NEURONS:
+            models = fitted(data, range(3), neuron=neuron, **options)
+            scores.extend(np.mean([exact_and_noisy(model, data) for model in models], axis=0))
+        print_row(name, options, scores=scores)
+
+
+def tuning(folder):
     """Test accuracy on noisy weber at 1,000 shots, before and after tuning."""
-    print("| Bands | Neuron | Exact | Noisy | Weights tuned | Scaling too | Seconds |")
+    print("| Bands | Neuron | Exact | Noisy | Tuned |")
     for bands in (16, 24):
-        for neuron in ("rotation", "product"):
-            data = gearbox(qrbm.BandEnergies(bands), train, test)
-            cells = np.mean([tuned(neuron, seed, *data) for seed in TUNING_SEEDS], axis=0)
-            print(f"| {bands} | {neuron} | {' | '.join(f'{c:.1f}' for c in cells)} |", flush=True)
+        for neuron in NEURONS:
+            X, X_test, y, y_test = data = gearbox(folder, bands)
+            scores = []
+            for model in fitted(data, neuron=neuron, target="weber"):
+                before = exact_and_noisy(model, data)
+                model.tune(X, y, progress=lambda done, total: None)
+                scores.append([*before, model.score(X_test, y_test)])
+            print_row(bands, neuron, scores=np.mean(scores, axis=0))
 
 
-def tuned(neuron, seed, X, X_test, y, y_test):
-    model = qrbm.QRBMClassifier(neuron=neuron, random_state=seed).fit(X, y)
-    program = qrbm.compile(model.network_, "weber")
-
-    def noisy(network, mitigation):
-        inputs, rebound = model.network_inputs(X_test), program.rebind(network)
-        runs = [
-            qrbm.run(rebound, inputs, "qvm", seed=5 * seed + k, mitigation=mitigation)
-            for k in range(5)
-        ]
-        return np.mean([model.classes_[run.probabilities.argmax(axis=1)] == y_test for run in runs])
-
-    scores = [model.score(X_test, y_test), noisy(model.network_, None)]
-    labels = np.searchsorted(model.classes_, y)
-    (last,) = deque(qrbm.tuning_steps(program, model.network_inputs(X), labels, seed=seed), 1)
-    scores.append(noisy(last.network, last.mitigation))
-    start = time.process_time()
-    model.tune(X, y, "qvm", "weber", progress=lambda done, total: None)
-    seconds = time.process_time() - start
-    return [*np.multiply([*scores, noisy(model.network_, model.mitigation_)], 100), seconds]
-
-
-def at_scale(*_):
+def at_scale(_):
     """Time per epoch and peak memory, for the paper's 2048-1800-4 network on simulated windows."""
     print("| Rows | Data (MB) | Seconds per epoch | Peak memory beside the data (MB) |")
-    for rows in (80, 800, 8000):
+    for rows in (80, 8000):
         signals, labels = qrbm.simulate_gearbox(rows // 4)
         X, ends = qrbm.SpectralMagnitudes().fit_transform(signals), []
         model = qrbm.QRBMClassifier((1800,), "product", tol=0, max_iter=3)
@@ -120,9 +149,10 @@ def at_scale(*_):
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (on_hardware, sparse, tuning, at_scale)}
-    if len(sys.argv) < 3 or not set(sys.argv[3:]) <= set(tables):
+    measures = few_shots, hidden_layers, on_willow, tuning, at_scale
+    tables = {table.__name__: table for table in measures}
+    if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(tables):
         sys.exit(f"{__doc__}\nThe tables are {', '.join(tables)}.")
     warnings.filterwarnings("ignore", "Device noise")  # That is what the tables measure.
-    for name in sys.argv[3:] or tables:
-        tables[name](*map(read_data, sys.argv[1:3]))
+    for name in sys.argv[2:] or tables:
+        tables[name](Path(sys.argv[1]))

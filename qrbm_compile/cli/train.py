@@ -59,10 +59,14 @@ def train(
         ),
     ] = None,
     epochs: Annotated[
-        int | None, Option(min=1, help="The most epochs. Default: 300, and fewer for many rows.")
+        int | None, Option(min=1, help="The most epochs. Default: by the number of rows.")
+    ] = None,
+    training_shots: Annotated[
+        int | None,
+        Option(min=1, help="The shots to train for. Fewer trade accuracy for price. Default: 32."),
     ] = None,
     sharpness: Annotated[
-        float | None, Option(help="Lower values ask for wider gaps between outputs. Default: 30.")
+        float | None, Option(help="The scale of the cross-entropy. Default: 30.")
     ] = None,
     balance: Annotated[bool, Option(help="Let rare classes count as much as common ones.")] = True,
     unsupervised: Annotated[
@@ -109,6 +113,7 @@ def train(
 
     sizes = tuple(size for text in hidden or () for size in _sizes(text))
     settings = options.given(neuron=neuron, fan_in=fan_in, max_iter=epochs, sharpness=sharpness)
+    settings |= options.given(training_shots=training_shots)
     settings |= {"loss": "squared_error", "solver": "gd"} if loss == "squared" else {}
     tuning = options.given(
         backend=tune, target=target, shots=shots, steps=steps, mitigation=mitigation

@@ -52,7 +52,6 @@ MAX_DEPTH = 32
 MAX_EPOCHS = 10**6
 _NOISELESS = "exact", "simulator"
 _TUNING_SHOTS = 1000  # In place of shots="auto".
-_RATE, _EPOCHS, _FEW_ROWS_EPOCHS = 0.03, 500, 200
 
 
 def _of_model(name: str) -> Any:
@@ -75,11 +74,11 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         sharpness: The scale of the cross-entropy, and of `predict_proba`.
         solver: "adam", or "gd" for the paper's plain gradient descent.
         learning_rate: "auto" is 0.03. For "gd" it is 0.2 if the network is chip-sized, else 0.02.
-        max_iter: The most epochs. "auto" is 500 / √(batches per epoch), or 200 if there are over
-            twice as many features as rows.
+        max_iter: The most epochs. "auto" depends on the number of rows, and is at most 1,400.
         batch_size: The most rows in one update.
         tol: The tolerated error: training stops at an epoch whose mean loss is no larger.
-            "auto" is 0 when training for hardware, where wider gaps keep helping, and else 0.05.
+            "auto" is 0 for hardware, where wider gaps keep helping. Otherwise it is 0.005, or 0.05
+            with over twice as many features as rows.
         for_hardware: Whether to train for `training_shots`, and to learn the input scaling. "auto"
             is True for a chip-sized network (no unit has over 100 inputs) with the default loss.
         backend: Where predictions are computed: "exact", or through circuits compiled for `target`
@@ -276,8 +275,8 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         options: dict[str, Any] = {"seed": self._seed(), "mitigation": self.mitigation or tuned}
         if self.budget is not None:
             options["budget"] = self.budget
-        program, options["shots"] = self._compile(self.target), self.shots
-        return run(program, inputs, self.backend, **options).probabilities
+        program = self._compile(self.target)
+        return run(program, inputs, self.backend, self.shots, **options).probabilities
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """The class whose unit has the largest output."""
@@ -332,15 +331,19 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """The options of training, checked, and with a value for each "auto"."""
         check_choice(self.for_hardware, "for_hardware", ("auto", True, False))
         for_hardware = unless_auto(self.for_hardware, chip_sized and self.loss != "squared_error")
-        rate = _RATE
+        rate = 0.03
         if check_choice(self.solver, "solver", ("adam", "gd")) == "gd":
             rate = 0.2 if chip_sized else 0.02
-        rate = unless_auto(self.learning_rate, rate)
         batches = ceil(len(rows.labels) / check_count(self.batch_size, "batch_size", most=2**31))
-        epochs = unless_auto(
-            self.max_iter, ceil((_FEW_ROWS_EPOCHS if rows.are_few else _EPOCHS) / batches**0.5)
-        )
-        tol = unless_auto(self.tol, 0 if for_hardware else 0.05)
+        if rows.are_few:  # Long training would learn them by heart.
+            epochs, tol = 200 / batches**0.5, 0.05
+        elif for_hardware:
+            epochs, tol = 1400 / batches**0.75, 0.0
+        else:
+            epochs, tol = 300 / batches**0.5, 0.005
+        rate = unless_auto(self.learning_rate, rate)
+        epochs = unless_auto(self.max_iter, ceil(epochs))
+        tol = unless_auto(self.tol, 0 if for_hardware else tol)
         return Settings(
             loss=self._loss(for_hardware=for_hardware),
             solver=self.solver,

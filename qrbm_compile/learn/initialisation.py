@@ -6,8 +6,8 @@ inputs and damps the directions in which rows of one class differ from each othe
 the class means is Fisher's discriminant. Output units point along it; hidden units point along it
 and a random way along one row each, which makes them all different.
 
-Rotation units that start there stay close to linear. So where there are rows enough to learn a
-curved boundary, a rotation network with hidden layers also gets large random weights.
+A network that starts there stays close to linear. So where there are rows enough to learn a curved
+boundary, one with hidden layers also gets large random weights.
 """
 
 from collections.abc import Sequence
@@ -15,15 +15,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from qrbm_compile.ir.wiring import Array, Wiring
-from qrbm_compile.learn.neurons import RotationUnits, Units
+from qrbm_compile.learn.neurons import Units
 from qrbm_compile.learn.rows import class_averaging, sample_rows
 
 _SAMPLE_ROWS = 512
 _ROW_SHARES = 0.25, 0.75  # The weight of a hidden unit's own row, beside its class.
 # Later layers see rows that the first has already been fitted to, so they trust their scatter less.
 _FIRST_SHRINKAGE, _LATER_SHRINKAGE = 0.03, 1.0
-_ROWS_PER_FEATURE = 4  # Enough for a random start.
-_HIDDEN_SPREAD, _OUTPUT_SPREAD = 2.0, 4.0  # The length of a unit's random weights.
 
 
 def initial_layers(
@@ -34,6 +32,7 @@ def initial_layers(
     x, members = inputs[sample], labels[sample]
     averaging = class_averaging(members)
 
+    curved = len(hidden) > 0 and len(labels) >= kind.rows_to_curve * inputs.shape[1]
     layers: list[Units] = []
     for size in [*hidden, None]:
         coordinates = kind.coordinates(x)
@@ -54,20 +53,10 @@ def initial_layers(
             layers.append(
                 kind.hidden(centre, offsets, directions.T.copy(), Wiring.of(directions.T.shape))
             )
-            x = layers[-1].forward(x)[0]
-    if hidden and kind is RotationUnits and len(labels) >= _ROWS_PER_FEATURE * inputs.shape[1]:
-        _randomise(layers, inputs[sample], rng)
+        if curved and (len(layers) == 1 or size is None):
+            layers[-1].randomise(rng, output=size is None)
+        x = layers[-1].forward(x)[0]
     return layers
-
-
-def _randomise(layers: Sequence[Units], x: Array, rng: np.random.Generator) -> None:
-    """Add random weights to the first layer, and give the last layer random weights only."""
-    first, last = layers[0].matrix, layers[-1].matrix
-    first += rng.normal(0, _HIDDEN_SPREAD / len(first) ** 0.5, first.shape)
-    last[:] = rng.normal(0, min(_OUTPUT_SPREAD / len(last) ** 0.5, 1), last.shape)
-    for layer in layers:
-        layer.centre[:] = x.mean(axis=0)
-        x = layer.forward(x)[0]
 
 
 def _damp(rows: Array, scatter: Array, shrinkage: float) -> Array:

@@ -9,7 +9,7 @@ DEFAULT_SHARPNESS = 30.0
 DEFAULT_SHOTS = 32
 
 _LOGISTIC_PER_SIGMA = 1.7  # The normal distribution function is close to logistic(1.7 z).
-_EXACT_SHARPNESS, _EXACT_WEIGHT, _EXACT_POWER = 2.0, 0.7, 0.3
+_EXACT_SHARPNESS, _EXACT_WEIGHT, _EXACT_POWER = 3.0, 0.4, 0.3
 
 
 def softmax(outputs: Array, sharpness: float) -> Array:

@@ -27,6 +27,7 @@ class Units(ABC):
 
     layer_type: ClassVar[type[Layer]]
     vector_axis: ClassVar[int]  # Whether `vector` runs along the inputs (0) or the units (1).
+    rows_to_curve: ClassVar[int]  # The rows per feature from which a random start pays.
 
     matrix: Array
     vector: Array
@@ -68,6 +69,10 @@ class Units(ABC):
     def forward(self, x: Array) -> tuple[Array, Backward]:
         """The outputs, and a map from their gradient to those of `x`, `matrix` and `vector`."""
 
+    @abstractmethod
+    def randomise(self, rng: np.random.Generator, *, output: bool) -> None:
+        """Move a dense first or `output` layer far enough at random that the network can curve."""
+
     def centred(self, x: Array) -> Self:
         """The same units, held relative to the mean of the inputs `x`."""
         return self.of(self.freeze(), x)
@@ -94,6 +99,7 @@ class RotationUnits(Units):
     """`matrix` holds the weights, and `vector` each unit's phase at the mean input."""
 
     layer_type, vector_axis = RotationLayer, 1
+    rows_to_curve = 4
 
     @classmethod
     def hidden(cls, centre: Array, offsets: Array, directions: Array, wiring: Wiring) -> Self:
@@ -119,6 +125,13 @@ class RotationUnits(Units):
         """Over rows and over the visibles' coin flips. Much past 1, outputs wrap or fade to ½."""
         variances = (offsets @ weights).var(axis=0) + (centre * (1 - centre)) @ weights**2
         return max(float(variances.mean()) ** 0.5, _TINY)
+
+    def randomise(self, rng: np.random.Generator, *, output: bool) -> None:
+        unit_length = rng.normal(0, len(self.matrix) ** -0.5, self.matrix.shape)
+        if output:  # Only large weights multiply the hidden units, where small ones add them up.
+            self.matrix[:] = min(4, len(self.matrix) ** 0.5) * unit_length
+        else:
+            self.matrix[:] += 2 * unit_length
 
     def step_sizes(self) -> tuple[float, float]:
         return 4 / self.wiring.fan_in, 1
@@ -146,6 +159,7 @@ class ProductUnits(Units):
     """
 
     layer_type, vector_axis = ProductLayer, 0
+    rows_to_curve = 16
 
     @staticmethod
     def coordinates(x: Array) -> Array:
@@ -173,6 +187,13 @@ class ProductUnits(Units):
         centre, wiring = cls.coordinates(x).mean(axis=0), Wiring.of(layer.shape, layer.mask)
         peaks = (np.pi / 2 - layer.scale * centre)[wiring.visible] - wiring.pack(layer.angles)
         return cls(peaks.astype(x.dtype), layer.scale.astype(x.dtype), centre, wiring)
+
+    def randomise(self, rng: np.random.Generator, *, output: bool) -> None:
+        # Bumps get narrower and further apart. Random output units would all be 0, and too few
+        # narrow bumps would miss much of the data.
+        if not output and self.wiring.shape[1] >= 8:
+            self.vector[:] *= 3
+            self.matrix[:] += rng.normal(0, 1.5 * len(self.matrix) ** -0.5, self.matrix.shape)
 
     def spreads(self, x: Array) -> Array:
         return np.asarray(abs(self.vector) * self.coordinates(x).std(axis=0))

@@ -11,8 +11,10 @@ from qrbm_compile.learn.rows import Rows, class_averaging, sample_rows
 
 _CONTRAST = 0.9  # The share of an output's distance from ½ that a typical chip keeps.
 _SAMPLE_ROWS = 2048
-_REACH = 0.85  # How far a row moves, in distances to its nearest neighbour.
-_ROWS_PER_FEATURE = 0.3  # With this many, half of the noise is independent between features.
+_REACH = (
+    4.1  # In distances to the nearest neighbour, and times rows^(−1/5) as for a kernel density.
+)
+_ROWS_PER_FEATURE = 0.7  # With this many, half of the noise is independent between features.
 
 
 def shot_variance(outputs: Any, shots: int) -> Any:
@@ -30,9 +32,9 @@ def shot_noise(outputs: Array, shots: int, rng: np.random.Generator) -> tuple[Ar
 def row_noise(rows: Rows, rng: np.random.Generator) -> Callable[[Rows], Rows]:
     """A function that moves a batch of the rows at random, so that none is learned by heart.
 
-    A row moves about as far as rows are from their nearest neighbours, in the directions in which
-    rows of one class differ. The fewer rows there are to tell those directions, the more each
-    feature moves on its own.
+    A row moves about as far as rows are from their nearest neighbours, in the directions in
+    which rows of one class differ. The fewer rows there are to tell those directions, the more
+    each feature moves on its own.
     """
     sample = rows.take(sample_rows(rows.labels, _SAMPLE_ROWS, rng))
     x, (count, features) = sample.inputs, rows.inputs.shape
@@ -40,7 +42,8 @@ def row_noise(rows: Rows, rng: np.random.Generator) -> Callable[[Rows], Rows]:
         return lambda batch: batch
     residuals = x - (class_averaging(sample.labels) @ x)[sample.labels]
     distances, _ = NearestNeighbors(n_neighbors=1, algorithm="brute").fit(x).kneighbors()
-    residuals *= _REACH * float(np.linalg.norm(distances) / (np.linalg.norm(residuals) + 1e-9))
+    reach = _REACH * count**-0.2
+    residuals *= reach * float(np.linalg.norm(distances) / (np.linalg.norm(residuals) + 1e-9))
 
     independent = 1 / (1 + count / features / _ROWS_PER_FEATURE)
     widths = np.sqrt(12 * independent * (residuals**2).mean(axis=0))  # Of uniform noise.

@@ -9,7 +9,7 @@ from qrbm_compile.ir.arrays import Floats, nonempty_range
 from qrbm_compile.ir.kernels import Backward
 from qrbm_compile.ir.wiring import Array
 
-_STEP_SIZES = 0.5, 0.15
+_STEP_SIZES = 1.0, 0.15
 
 
 @dataclass(frozen=True, eq=False)

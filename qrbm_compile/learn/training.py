@@ -19,7 +19,7 @@ from qrbm_compile.learn.scaling import Scaling
 from qrbm_compile.learn.selection import sparse_layers, useful_sizes
 
 _PRUNING_ROUNDS = 8
-_PRUNING_SHARE = 0.45  # Of all epochs.
+_PRUNING_SHARE = 0.7  # Of all epochs.
 _PRUNING_ROWS = 2048
 _LATER_STEPS = 2
 _HIDDEN_SHOTS = 4  # Times the shots of the outputs. Fewer cost accuracy, and save few shots.

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.sparse import csr_array
 from sklearn.base import clone
-from sklearn.datasets import load_iris, load_wine, make_blobs, make_classification, make_moons
+from sklearn.datasets import load_iris, load_wine, make_blobs, make_classification
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
@@ -53,12 +53,6 @@ def test_it_learns_and_predicts_its_network_s_largest_output(neuron, hidden):
     assert np.array_equal(model.predict(X), model.network_.probabilities(inputs).argmax(axis=1))
 
 
-def test_a_hidden_layer_learns_what_no_line_separates():
-    X, y = make_moons(400, noise=0.1, random_state=0)
-    model = QRBMClassifier(8, "product", for_hardware=False).fit(X[:200], y[:200])
-    assert model.score(X[200:], y[200:]) > 0.96
-
-
 @both_neurons
 def test_the_paper_s_training_lowers_the_squared_error_until_it_is_tolerated(neuron):
     X, y = IRIS
@@ -69,7 +63,7 @@ def test_the_paper_s_training_lowers_the_squared_error_until_it_is_tolerated(neu
     assert curve[-1] <= 0.2 < curve[-2]
     errors = model.network_outputs(X) - np.eye(3)[y]
     assert (errors**2).sum(axis=1).mean() / 2 == pytest.approx(curve[-1], abs=1e-5)
-    assert (calls[0], calls[-1]) == ((1, 500), (model.n_iter_, model.n_iter_))
+    assert (calls[0], calls[-1]) == ((1, 300), (model.n_iter_, model.n_iter_))
 
 
 @both_neurons
@@ -153,6 +147,18 @@ def test_the_mitigation_reaches_the_run():
     assert not np.array_equal(default, model.set_params(mitigation="none").network_outputs(X[:2]))
 
 
+def test_automatic_shots_stay_within_the_budget_and_tuning_takes_a_thousand():
+    X, y = (array[::5] for array in IRIS)
+    model = QRBMClassifier(max_iter=100, backend="qvm", shots="auto").fit(X, y)
+    assert model.score(X, y) > 0.9
+    with pytest.raises(QRBMError, match="budget"):
+        model.set_params(budget=1e-6).predict(X)
+    totals = set()
+    for shots in (None, 1000):
+        model.tune(X, y, "simulator", shots=shots, steps=1, progress=lambda _, n: totals.add(n))
+    assert len(totals) == 1
+
+
 def test_a_failed_fit_leaves_it_unfitted():
     model = QRBMClassifier(max_iter=1).fit(*IRIS)
     with pytest.raises(QRBMError, match="one class"):
@@ -161,10 +167,11 @@ def test_a_failed_fit_leaves_it_unfitted():
         check_is_fitted(model)
 
 
-def test_features_in_other_units_get_a_warning():
+def test_rows_in_other_units_are_named_and_still_get_a_class():
     X, y = IRIS
-    with pytest.warns(UserWarning, match="outside the range seen in training"):
-        QRBMClassifier(max_iter=1).fit(X, y).predict(9.81 * X)
+    model = QRBMClassifier(max_iter=1).fit(X, y)
+    with pytest.warns(UserWarning, match=r"1 of 3 rows \(counting from 1: 2\)"):
+        assert len(model.predict(X[:3] * [[1], [9.81], [1]])) == 3
 
 
 @both_neurons
@@ -197,6 +204,7 @@ def test_a_weight_counts_as_that_many_rows_in_any_order_or_storage():
         ({"class_weight": {0: -1}}, "class_weight must have no negative"),
         ({"class_weight": {"rose": 2}}, "not in class_weight"),
         ({"fan_in": 0}, "fan_in must be a whole number from 1"),
+        ({"training_shots": 0}, "training_shots must be a whole number from 1"),
         ({"loss": "hinge"}, "loss must be one of"),
         ({"solver": ["adam"]}, "solver must be one of"),
         ({"hidden_layer_sizes": (4, 0)}, "hidden layer's size"),

@@ -6,7 +6,7 @@ import pytest
 from qrbm_compile.ir import Network
 from qrbm_compile.learn.descent import evaluate
 from qrbm_compile.learn.initialisation import initial_layers
-from qrbm_compile.learn.losses import cross_entropy, squared_error
+from qrbm_compile.learn.losses import cross_entropy, few_shot_loss, squared_error
 from qrbm_compile.learn.neurons import NEURONS
 from qrbm_compile.learn.rows import Rows
 from qrbm_compile.learn.selection import sparse_layers
@@ -16,6 +16,10 @@ LOSSES = {  # Each beside its definition, for outputs P and one-hot targets T.
     "entropy": (
         partial(cross_entropy, sharpness=5),
         lambda P, T: np.log(np.exp(5 * P).sum(axis=1)) - 5 * (P * T).sum(axis=1),
+    ),
+    "few shots": (
+        partial(few_shot_loss, sharpness=2),
+        lambda P, T: few_shot_loss(P, T, sharpness=2)[0],
     ),
 }
 
