@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir import Network, RotationLayer, check_inputs
 from qrbm_compile.ir.arrays import Floats, check_count, check_number, check_shape, generator
+from qrbm_compile.ir.boltzmann import MAX_SAMPLED_BITS
 from qrbm_compile.ir.rotation_machine import RotationMachine, check_latent_units
 from qrbm_compile.learn.likelihood import total_updates, train_decoder, train_encoder
 from qrbm_compile.learn.parameters import as_user_mistake, unless_auto
@@ -45,7 +46,7 @@ class QRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  #
         prior_: Each latent unit's probability of being 1.
         machine_: The decoder with the prior, which `compile` and `qrbm.sample` take.
         model_: What `save` stores.
-        result_: The `Result` or `Samples` of the latest run, with its cost and its errors.
+        result_: The `Result` or `Samples` of the latest run of circuits, with cost and errors.
     """
 
     result_: Any
@@ -129,13 +130,18 @@ class QRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  #
         return float(self.score_samples(X).mean())
 
     def sample(self, n_samples: int = 1, **options: Any) -> NDArray[np.uint8]:
-        """Draw (n_samples, features) zeros and ones, each row from one shot of one circuit."""
+        """Draw (n_samples, features) zeros and ones. On a backend, each row is one shot."""
+        if "shots" in options:
+            raise QRBMError("Each sample is one shot, so give n_samples and not shots.")
+        machine, options = self.machine_, self._options(options)
+        check_count(n_samples, "n_samples", most=MAX_SAMPLED_BITS // sum(machine.sizes))
+        if _needs_no_run(options):
+            return machine.draw(n_samples, generator(options["seed"]))
+
         from qrbm_compile.program import compile
         from qrbm_compile.runtime import sample
 
-        machine, options = self.machine_, self._options(options)
-        target = options.pop("target")
-        program = machine if options["backend"] == "exact" else compile(machine, target)
+        program = compile(machine, options.pop("target"))
         self.result_ = samples = sample(program, shots=n_samples, **options)
         return samples.visible
 
@@ -173,12 +179,7 @@ class QRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  #
         options = self._options({"shots": self.shots} | options)
         if options["shots"] == "auto":
             raise QRBMError('shots="auto" is for classifiers. Give a QRBM a number.')
-        if options["backend"] == "exact" and options.keys() <= {
-            "backend",
-            "target",
-            "shots",
-            "seed",
-        }:
+        if _needs_no_run(options):
             return layer.probabilities(X)
 
         from qrbm_compile.program import compile
@@ -207,3 +208,13 @@ class QRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  #
         if isinstance(self.random_state, np.random.RandomState):
             return int(self.random_state.randint(2**31))
         return self.random_state
+
+
+def _needs_no_run(options: dict[str, Any]) -> bool:
+    """Any further option goes to the runtime, which refuses those that it does not know."""
+    return options["backend"] == "exact" and options.keys() <= {
+        "backend",
+        "target",
+        "shots",
+        "seed",
+    }
