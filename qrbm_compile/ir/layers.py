@@ -196,7 +196,7 @@ class Network:
     def as_machine(self) -> NoReturn:
         raise QRBMError(
             "This is a network and not a Boltzmann machine, so it needs rows of inputs X. "
-            "Run it, as `qrbm run` does."
+            "Run it, as `qrbm run` does. To sample a QRBM, compile its machine_."
         )
 
     def check_compiling(self, *, joint: bool, tolerance: object) -> None:

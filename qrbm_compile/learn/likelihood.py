@@ -6,8 +6,10 @@ more. So the decoder's loss adds the square of its covariance error against the 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import entr, expit, softmax
 
 from qrbm_compile.ir import RotationLayer, kernels
@@ -24,7 +26,9 @@ STARTS = 4  # Random ones, of which the best is trained on. Each gets a quarter 
 _BATCH, _JUDGED_ROWS = 256, 2048
 _RATE, _WEIGHT_DECAY = 0.1, 0.004
 _SMOOTHING = 0.002  # Bits are this unsure in training, so that no unit becomes impossible.
-_FIRST_CONTRAST = 0.8  # Below 1, an angle can pass the point where a logarithm would be infinite.
+# Training scales the sine by a contrast below 1, so that an angle can pass the point where a
+# logarithm would be infinite. The contrast starts lower by `_ANNEALING`.
+_LAST_CONTRAST, _ANNEALING = 0.9999, 0.2
 
 
 def total_updates(updates: int) -> int:
@@ -46,7 +50,7 @@ def train_decoder(
     judged = X[rng.permutation(len(X))[:_JUDGED_ROWS]]
     of_data = covariances([(np.full(len(judged), 1 / len(judged)), judged)])
     squared_norm = np.square(of_data).sum() * (X.shape[1] / len(of_data)) ** 2
-    training = _Training(X, rng, tick, covariance_weight / max(squared_norm, 1e-4))
+    training = _Training(X, rng, tick, covariance_weight / max(float(squared_norm), 1e-4))
 
     def loss(start: _Decoder) -> float:
         machine = start.machine()
@@ -120,24 +124,29 @@ class _Training:
         update = adam(arrays, [_RATE] * 3, updates=updates)
         for done in range(updates):
             rows = draw_bits(self.X[self.rng.integers(len(self.X), size=_BATCH)], self.rng)
-            contrast = 1 - (1 - _FIRST_CONTRAST) * (1 - done / updates) ** 2
-            update(_gradients(decoder, rows + _SMOOTHING * (1 - 2 * rows), contrast, self.penalty))
+            contrast = _LAST_CONTRAST - _ANNEALING * (1 - done / updates) ** 2
+            rows = (rows + _SMOOTHING * (1 - 2 * rows)).astype(np.float32)
+            update(_gradients(decoder, rows, contrast, self.penalty))
             self.tick()
 
 
-def _gradients(decoder: _Decoder, rows: Floats, contrast: float, penalty: float) -> list[Floats]:
+def _gradients(
+    decoder: _Decoder, rows: NDArray[Any], contrast: float, penalty: float
+) -> list[Floats]:
     """Of the rows' mean −log P(v), the penalty on covariances and the weight decay."""
     h = latent_states(len(decoder.log_odds))
-    angles = decoder.angles + (h - 0.5) @ decoder.weights
-    on, prior = (1 + contrast * np.sin(angles)) / 2, softmax(h @ decoder.log_odds)
+    angles = (decoder.angles + (h - 0.5) @ decoder.weights).astype(rows.dtype)
+    log_prior = (h @ decoder.log_odds).astype(rows.dtype)  # But for a constant.
+    on, prior = (1 + contrast * np.sin(angles)) / 2, softmax(log_prior)
     log_off = np.log1p(-on)
-    fields = rows @ (np.log(on) - log_off).T + log_off.sum(axis=1) + h @ decoder.log_odds
-    posterior = softmax(fields, axis=1) / len(rows)
+    fields = rows @ (np.log(on) - log_off).T + log_off.sum(axis=1) + log_prior
+    # Far below the peak, the exponentials would be denormal numbers, which are very slow.
+    posterior = softmax(np.maximum(fields - fields.max(axis=1)[:, None], -30), axis=1) / len(rows)
     d_log_prior = -posterior.sum(axis=0)
     d_on = -(d_log_prior[:, None] * on + posterior.T @ rows) / (on * (1 - on))
 
     # Both covariance matrices are products of two factors, and need not be formed if they are wide.
-    spread, data = on - prior @ on, (rows - rows.mean(axis=0)) / np.sqrt(len(rows))
+    spread, data = on - prior @ on, (rows - rows.mean(axis=0)) / len(rows) ** 0.5
     factors = np.vstack([spread, data])
     signed = np.vstack([prior[:, None] * spread, -data])
     pull = np.linalg.multi_dot([spread, signed.T, factors]) - spread * (signed * factors).sum(0)

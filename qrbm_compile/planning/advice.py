@@ -34,10 +34,12 @@ def warnings_for(
         or lost
     ):
         verdict = "leaves no signal" if signal < NO_SIGNAL else "will change the answers"
+        amount = f", and an error of {error:.3f} at {counted(shots[-1], 'shot')} with mitigation "
+        # The forecast is for arbitrary inputs, and overstates the error in a QRBM's samples.
+        amount = "" if isinstance(program.network, RotationMachine) else amount + mitigation
         found.append(
             f"Device noise {verdict} on {target.name}: we predict that {percent(signal)} of the "
-            f"outputs' contrast survives, and an error of {error:.3f} at "
-            f"{counted(shots[-1], 'shot')} with mitigation {mitigation}. "
+            f"outputs' contrast survives{amount}. "
             f"{remedy(program, forecasts, mitigation, shots, rows)}"
         )
     longest = max(group.stages.budget.duration_ns for group in program.groups)
