@@ -25,7 +25,7 @@ Tick = Callable[[], None]
 STARTS = 4  # Random ones, of which the best is trained on. Each gets a quarter of the updates.
 _BATCH, _JUDGED_ROWS = 256, 2048
 _RATE, _WEIGHT_DECAY = 0.1, 0.004
-_SMOOTHING = 0.002  # Bits are this unsure in training, so that no unit becomes impossible.
+_SMOOTHING = 0.001  # Bits are this unsure in training, so that no unit becomes impossible.
 # Training scales the sine by a contrast below 1, so that an angle can pass the point where a
 # logarithm would be infinite. The contrast starts lower by `_ANNEALING`.
 _LAST_CONTRAST, _ANNEALING = 0.9999, 0.2
