@@ -14,7 +14,7 @@ from qrbm_compile.ir import BoltzmannMachine, ProductLayer, RotationLayer
 from qrbm_compile.program import compile
 from qrbm_compile.runtime import density, run, sample
 from qrbm_compile.runtime.simulate import simulator
-from qrbm_compile.runtime.simulate.contraction import contractions
+from qrbm_compile.runtime.simulate.contraction import contractions, live_qubits
 from tests.runtime.conftest import inputs, rotation
 
 
@@ -98,6 +98,17 @@ def test_a_machine_with_more_bits_than_any_table_holds_is_sampled():
     machine = BoltzmannMachine(rng.normal(0, 0.4, (34, 2)), rng.normal(size=34), [0.3, -0.5])
     samples = sample(compile(machine), shots=4000)
     assert samples.moment_error < 2 * samples.moment_floor
+
+
+def test_without_noise_the_controls_of_a_machine_are_classical_bits(monkeypatch):
+    rng = np.random.default_rng(0)
+    program = compile(BoltzmannMachine(rng.normal(0, 1, (8, 6)), np.zeros(8), np.zeros(6)))
+    order = contractions(program.circuits()[0].all_operations())[0]
+    channels = density.compressed(order.channels([], np.empty((1, 0))), only_bits=True)
+    assert max(live_qubits(channels)) <= max(order.live) - 3
+    monkeypatch.setattr(density, "MAX_STATE", 0)
+    samples = sample(program, shots=5000)
+    assert samples.distance < 1.1 * samples.distance_floor
 
 
 def test_noise_is_added_once_for_all_rebound_programs(monkeypatch):

@@ -2,8 +2,8 @@
 
 At each channel every shot draws one Kraus operator, which stands for a fault, for the value of a
 qubit that retires, or for a classical bit. A live qubit has a slot, which is one bit of an
-amplitude's index, and hands it on when it retires. Several shots are followed side by side, in the
-last axis of every array, so that the loops over them compile to vector instructions.
+amplitude's index, and hands it on when it retires. Several shots are followed side by side, each in
+a lane of every array's last axis, so that the loops over lanes compile to vector instructions.
 """
 
 from collections import defaultdict
@@ -24,8 +24,8 @@ from qrbm_compile.support.bits import Bits
 Complexes = NDArray[np.complex64]
 Singles = NDArray[np.float32]  # A complex array has an axis for its two parts before the shots.
 
-_SIDE_BY_SIDE = 32  # Shots, unless their states would hold more than this many amplitudes:
-_AMPLITUDES = 2**25
+_LANES = 32  # Shots that are followed side by side.
+_AMPLITUDES = 2**25  # The most in all lanes together.
 
 _Loops = TypeVar("_Loops")
 _inner: Callable[[_Loops], _Loops] = numba.njit(**_OPTIONS)
@@ -39,7 +39,7 @@ def sample(
     operators, choices, outcomes = _instruments([channel.tensor[0] for channel in channels])
     effects = operators.conj().swapaxes(-1, -2) @ operators
     amplitudes = 2 ** int(slots.max()).bit_length()
-    lanes = max(1, min(_SIDE_BY_SIDE, shots, _AMPLITUDES // amplitudes))
+    lanes = max(1, min(_LANES, shots, _AMPLITUDES // amplitudes))
     state = np.zeros((amplitudes, 2, lanes), np.float32)
     bits = np.zeros((-(-shots // lanes), wires.max() + 1, lanes), np.uint8)
     _follow(wires, slots, operators, effects, _floors(effects), choices, outcomes, state, bits, rng)
