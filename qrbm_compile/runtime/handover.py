@@ -129,7 +129,9 @@ def _plans_that_fit(
         return replace(framed, rounds=(shots,))
 
     if shots is None:  # A run's total grows with its shots, so only one number can give it.
-        found = bisect_left(range(1, MAX_SHOTS), total, key=lambda n: planned(n).shots) + 1
+        found = (
+            bisect_left(range(1, min(total, MAX_SHOTS)), total, key=lambda n: planned(n).shots) + 1
+        )
         shots = found if planned(found).shots == total else None
     frames = max(group.frames for group in program.groups)
     framed = _plan(program, rows, shots or first * frames, mitigation, limits)

@@ -233,14 +233,7 @@ def submissions(
     sweeps: Sequence[Sweep], limits: JobLimits, price: Price
 ) -> Iterator[list[Labelled]]:
     """The jobs of each submission, cut and grouped as the plan has priced them."""
-
-    def starts() -> Iterator[tuple[Sweep, int]]:
-        for sweep in sweeps:
-            most = limits.largest(sweep.size, price)
-            for _ in range(0, sweep.shots, most.shots):
-                yield from ((sweep, row) for row in range(0, sweep.size.rows, most.rows))
-
-    places = starts()
+    places = ((sweep, row) for sweep in sweeps for row in limits.first_rows(sweep.size, price))
     for sizes, repeats in limits.submissions((sweep.size for sweep in sweeps), price):
         for _ in range(repeats):
             pairs = zip(sizes, places, strict=False)

@@ -1,7 +1,7 @@
 """How much a provider takes at once, and how sweeps are cut and grouped to keep within that."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Real
 
@@ -81,20 +81,28 @@ class JobLimits:
     ) -> list[tuple[list[JobSize], int]]:
         """The jobs of each submission in order, and how many such submissions follow in a row.
 
-        The jobs of a sweep go through its rows in turn, and again if they split its shots.
+        `first_rows` says where in its sweep each job starts.
         """
         found: list[tuple[list[JobSize], int]] = []
         for sweep in sweeps:
             most = self.largest(sweep, price)
             for shots, shares in _cut(sweep.shots, most.shots):
-                for rows, repeats in _cut(sweep.rows, most.rows) * shares:
-                    job = sweep._replace(rows=rows, shots=shots)
+                for rows, blocks in _cut(sweep.rows, most.rows):
+                    job, repeats = sweep._replace(rows=rows, shots=shots), shares * blocks
                     last, last_repeats = found[-1] if found else ([], 0)
                     if last_repeats == repeats == 1 and self.allow([*last, job], price):
                         last.append(job)
                     else:
                         found.append(([job], repeats))
         return found
+
+    def first_rows(self, sweep: JobSize, price: Price) -> Iterator[int]:
+        """For each of the jobs that `submissions` cuts from a sweep. Split shots repeat rows."""
+        most = self.largest(sweep, price)
+        for _, shares in _cut(sweep.shots, most.shots):
+            start = 0
+            for rows, blocks in _cut(sweep.rows, most.rows):
+                yield from [*range(start, start := start + rows * blocks, rows)] * shares
 
 
 def _cut(total: int, most: int) -> list[tuple[int, int]]:
