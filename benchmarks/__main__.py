@@ -1,7 +1,8 @@
-"""Print the tables of docs/benchmarks.md and draw its plot: python -m benchmarks [PLOT.png]."""
+"""Joint circuits against Qiskit, tket and Cirq: python -m benchmarks [PLOT.png]."""
 
 import os
 import sys
+from math import nan
 
 for pool in "OMP", "OPENBLAS", "RAYON":  # One thread each, set before the libraries load.
     os.environ[f"{pool}_NUM_THREADS"] = "1"
@@ -52,7 +53,7 @@ def plot(results, path):
     for axes, (measure, rows) in zip(figure.subplots(2, 2).flat, results.items(), strict=True):
         names = compare.GENERAL if measure == MEASURES[2] else compare.COLUMNS[1:]
         for name, marker in zip(names, "osD^v", strict=False):
-            ratios = [row[name] / row["qrbm"] for row in rows.values()]
+            ratios = [row.get(name, nan) / row["qrbm"] for row in rows.values()]
             axes.plot(list(rows), ratios, marker, label=name)
         axes.axhline(1, color="black")
         axes.axhline(2, color="grey", linestyle=":")
@@ -66,12 +67,6 @@ def plot(results, path):
 
 plot(benchmark("willow_pink"), sys.argv[1] if sys.argv[1:] else "docs/images/benchmarks.png")
 benchmark("weber")
-table("Binding", studies.binding())
 table("Dead couplers", studies.dead_couplers())
-table("Trees: Qiskit's two-qubit gates over ours", studies.trees(), cell="{:.2f}×".format)
 table("Frames on joint circuits: total variation distance", studies.frames())
 table("Boltzmann machines: two-qubit gates", studies.boltzmann())
-table("Tolerance", studies.tolerance())
-table("Automatic tolerance: moment error", studies.automatic_tolerance())
-table("Placement: total variation distance", studies.placement())
-table("Native gate: total variation distance", studies.gate_choice())

@@ -19,6 +19,7 @@ SHAPES = [(6, 3), (8, 4), (12, 4), (16, 4), (8, 8), (12, 6), (16, 8), (32, 8), (
 PRODUCT_UNITS = [4, 8, 16, 32]
 NOISY_SHAPES = [(6, 3), (7, 3), (6, 4), (8, 4)]
 LAYERS, SHOTS = 10, 20_000
+MOST_WEIGHTS = 256  # On larger layers, tket and Cirq take many seconds.
 
 GENERAL = ["Qiskit", "tket", "Cirq"]
 COLUMNS = ["qrbm", *GENERAL, "Swap network", "Qiskit on our logical"]
@@ -68,10 +69,11 @@ def attempts(layer, x, target):
     orders = peers.gate_orders(textbook)
     outputs = {
         "Qiskit": [out for circuit in orders for out in peers.with_qiskit(circuit, target)],
-        "tket": peers.with_tket(textbook, target),
-        "Cirq": peers.with_cirq(textbook, target),
         "Qiskit on our logical": peers.with_qiskit(logical, target),
     }
+    if np.prod(layer.shape) <= MOST_WEIGHTS:
+        outputs["tket"] = peers.with_tket(textbook, target)
+        outputs["Cirq"] = peers.with_cirq(textbook, target)
     if layer.kind == "rotation" and (by_hand := peers.swap_network(layer, x, target)):
         outputs["Swap network"] = [(0, by_hand)]
     expected = layer.probabilities(x)[0]
@@ -130,5 +132,6 @@ def distances(target):
 
 def ratios(rows, against=GENERAL):
     """The best of those compilers' figure over ours: its geometric mean, and its least."""
-    each = [min(row[name] for name in against) / row["qrbm"] for row in rows if against[0] in row]
+    rows = [row for row in rows if against[0] in row]
+    each = [min(row[name] for name in against if name in row) / row["qrbm"] for row in rows]
     return geometric_mean(each), min(each)

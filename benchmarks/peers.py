@@ -26,12 +26,6 @@ SEEDS = range(3)
 
 def with_qiskit(circuit, target):
     """Level 3, given the calibration, once for each seed."""
-    for seconds, output, _ in qiskit_attempts(circuit, target):
-        yield seconds, output
-
-
-def qiskit_attempts(circuit, target):
-    """The same, each also with the qubits on which the circuit's own start, visibles first."""
     source = qiskit.QuantumCircuit(len(circuit.all_qubits()), len(_measured(circuit)))
     for name, angles, wires in _instructions(circuit):
         getattr(source, name)(*angles, *wires)
@@ -49,8 +43,7 @@ def qiskit_attempts(circuit, target):
             else:
                 assert not set(wires) & set(measured.values()), "a gate follows a measurement"
                 gates.append((None if step.name == "cz" else step.matrix, wires))
-        starts = output.layout.initial_index_layout(filter_ancillas=True)
-        yield seconds, _on_target(gates, measured, target), [target.qubits[q] for q in starts]
+        yield seconds, _on_target(gates, measured, target)
 
 
 def gate_orders(textbook):

@@ -6,9 +6,10 @@ def number(value):
 
 
 def table(title, rows, columns=None, cell=number):
-    rows = dict(rows)
-    columns = columns or list(next(iter(rows.values())))
-    print(f"\n### {title}\n\n| | {' | '.join(columns)} |\n|---{'|--:' * len(columns)}|")
-    for label, row in rows.items():
+    """Each row is printed as soon as it is measured. By default the first one names the columns."""
+    for index, (label, row) in enumerate(rows.items() if isinstance(rows, dict) else rows):
+        if not index:
+            columns = columns or list(row)
+            print(f"\n### {title}\n\n| | {' | '.join(columns)} |\n|---{'|--:' * len(columns)}|")
         cells = (cell(row[column]) if column in row else "" for column in columns)
         print(f"| {label} | {' | '.join(cells)} |", flush=True)
