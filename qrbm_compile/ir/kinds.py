@@ -40,6 +40,8 @@ def refuse_overrides(model: Network | BoltzmannMachine) -> None:
     """Refuse a subclass that redefines its parent, since circuits and files hold only arrays."""
     known = Network, RotationMachine, *KINDS.values()
     for subclass in map(type, (model, *model.layers)):
+        if subclass in known:  # Comparing the attributes would add a fifth to a small compile.
+            continue
         parent = next(base for base in subclass.__mro__ if base in known)
         redefined = [
             name
