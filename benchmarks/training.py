@@ -14,6 +14,7 @@ from sklearn.datasets import load_digits, make_circles, make_moons
 from sklearn.model_selection import train_test_split
 
 import qrbm_compile as qrbm
+from qrbm_compile.runtime import RunWarning
 
 SEEDS = range(5)
 NEURONS = "rotation", "product"
@@ -127,7 +128,7 @@ def tuning(folder):
         for neuron in NEURONS:
             X, X_test, y, y_test = data = gearbox(folder, bands)
             scores = []
-            for model in fitted(data, neuron=neuron, target="weber"):
+            for model in fitted(data, range(3), neuron=neuron, target="weber"):
                 before = exact_and_noisy(model, data)
                 model.tune(X, y, progress=lambda done, total: None)
                 scores.append([*before, model.score(X_test, y_test)])
@@ -153,6 +154,6 @@ if __name__ == "__main__":
     tables = {table.__name__: table for table in measures}
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(tables):
         sys.exit(f"{__doc__}\nThe tables are {', '.join(tables)}.")
-    warnings.filterwarnings("ignore", "Device noise")  # That is what the tables measure.
+    warnings.simplefilter("ignore", RunWarning)  # Noise is what the tables measure.
     for name in sys.argv[2:] or tables:
         tables[name](Path(sys.argv[1]))

@@ -240,7 +240,7 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             unless_auto(self.shots if shots is None else shots, _TUNING_SHOTS),
             self._seed(),
             input_range=(self.input_low_, self.input_high_),
-            loss=self._loss(for_hardware=bool(self.for_hardware)),
+            loss=self._loss(for_hardware=False),  # Measured outputs bring their own shot noise.
             weights=loss_weights(y[kept], counts, self.class_weight),
             progress=progress or shot_printer(),
             **{"mitigation": self.mitigation, **options},

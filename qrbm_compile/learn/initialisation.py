@@ -32,7 +32,7 @@ def initial_layers(
     x, members = inputs[sample], labels[sample]
     averaging = class_averaging(members)
 
-    curved = len(hidden) > 0 and len(labels) >= kind.rows_to_curve * inputs.shape[1]
+    curved = starts_at_random(kind, inputs, hidden)
     layers: list[Units] = []
     for size in [*hidden, None]:
         coordinates = kind.coordinates(x)
@@ -57,6 +57,11 @@ def initial_layers(
             layers[-1].randomise(rng, output=size is None)
         x = layers[-1].forward(x)[0]
     return layers
+
+
+def starts_at_random(kind: type[Units], inputs: Array, hidden: Sequence[int]) -> bool:
+    """Whether there are hidden layers, and rows enough for them to learn a curved boundary."""
+    return len(hidden) > 0 and len(inputs) >= kind.rows_to_curve * inputs.shape[1]
 
 
 def _damp(rows: Array, scatter: Array, shrinkage: float) -> Array:

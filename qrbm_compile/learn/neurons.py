@@ -129,7 +129,7 @@ class RotationUnits(Units):
     def randomise(self, rng: np.random.Generator, *, output: bool) -> None:
         unit_length = rng.normal(0, len(self.matrix) ** -0.5, self.matrix.shape)
         if output:  # Only large weights multiply the hidden units, where small ones add them up.
-            self.matrix[:] = min(4, len(self.matrix) ** 0.5) * unit_length
+            self.matrix[:] = 1.4 * min(4, len(self.matrix) ** 0.5) * unit_length
         else:
             self.matrix[:] += 2 * unit_length
 

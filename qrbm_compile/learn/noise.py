@@ -29,12 +29,12 @@ def shot_noise(outputs: Array, shots: int, rng: np.random.Generator) -> tuple[Ar
     return errors, errors * (0.5 - outputs) / (shots * variance)
 
 
-def row_noise(rows: Rows, rng: np.random.Generator) -> Callable[[Rows], Rows]:
+def row_noise(rows: Rows, rng: np.random.Generator, share: float = 1) -> Callable[[Rows], Rows]:
     """A function that moves a batch of the rows at random, so that none is learned by heart.
 
-    A row moves about as far as rows are from their nearest neighbours, in the directions in
-    which rows of one class differ. The fewer rows there are to tell those directions, the more
-    each feature moves on its own.
+    A row moves about as far as rows are from their nearest neighbours, or a `share` of that, in the
+    directions in which rows of one class differ. The fewer rows there are to tell those directions,
+    the more each feature moves on its own.
     """
     sample = rows.take(sample_rows(rows.labels, _SAMPLE_ROWS, rng))
     x, (count, features) = sample.inputs, rows.inputs.shape
@@ -42,7 +42,7 @@ def row_noise(rows: Rows, rng: np.random.Generator) -> Callable[[Rows], Rows]:
         return lambda batch: batch
     residuals = x - (class_averaging(sample.labels) @ x)[sample.labels]
     distances, _ = NearestNeighbors(n_neighbors=1, algorithm="brute").fit(x).kneighbors()
-    reach = _REACH * count**-0.2
+    reach = share * _REACH * count**-0.2
     residuals *= reach * float(np.linalg.norm(distances) / (np.linalg.norm(residuals) + 1e-9))
 
     independent = 1 / (1 + count / features / _ROWS_PER_FEATURE)

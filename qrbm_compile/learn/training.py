@@ -1,15 +1,16 @@
 """Training a network on labelled rows: its start, any rounds of pruning, and the last descent."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
+from math import ceil
 
 import numpy as np
 
 from qrbm_compile.ir import Network
 from qrbm_compile.learn.descent import Errors, Loss, Stage, evaluate
-from qrbm_compile.learn.initialisation import initial_layers
+from qrbm_compile.learn.initialisation import initial_layers, starts_at_random
 from qrbm_compile.learn.neurons import Units
 from qrbm_compile.learn.noise import row_noise, shot_noise
 from qrbm_compile.learn.optimizers import Update, adam, gradient_descent
@@ -18,6 +19,7 @@ from qrbm_compile.learn.rows import Rows, sample_rows
 from qrbm_compile.learn.scaling import Scaling
 from qrbm_compile.learn.selection import sparse_layers, useful_sizes
 
+_STARTS, _FEW_FEATURES = 4, 4
 _PRUNING_ROUNDS = 8
 _PRUNING_SHARE = 0.7  # Of all epochs.
 _PRUNING_ROWS = 2048
@@ -58,13 +60,25 @@ class Trainer:
         self._rows, self._settings, self._rng = rows, settings, rng
         sparse = fan_in < max(sizes[:-1])
         hidden = useful_sizes(sizes, fan_in) if sparse else sizes[1:-1]
-        if sparse and rows.are_few:
-            self._layers = sparse_layers(kind, rows.inputs, rows.labels, hidden, fan_in, rng)
-        else:
-            self._layers = initial_layers(kind, rows.inputs, rows.labels, hidden, rng)
         self._prunes = sparse and not rows.are_few
         self._move = row_noise(rows, rng) if settings.shots else lambda batch: batch
         self.scaling = Scaling.identity(rows.inputs)
+        start = partial(initial_layers, kind, rows.inputs, rows.labels, hidden, rng)
+        if sparse and rows.are_few:
+            self._layers = sparse_layers(kind, rows.inputs, rows.labels, hidden, fan_in, rng)
+        elif starts_at_random(kind, rows.inputs, hidden) and sizes[0] <= _FEW_FEATURES:
+            self._keep_best_start(start)
+        else:
+            self._layers = start()
+
+    def _keep_best_start(self, start: Callable[[], list[Units]]) -> None:
+        """With few features, one random start in five stays linear. So try several briefly."""
+        trials = []
+        for _ in range(_STARTS):
+            self.scaling, self._layers = Scaling.identity(self._rows.inputs), start()
+            curve = list(self._descend(ceil(self._settings.epochs / _STARTS), -np.inf))
+            trials.append((np.mean(curve[-10:]), self.scaling, self._layers))
+        _, self.scaling, self._layers = min(trials, key=lambda trial: trial[0])
 
     def network(self) -> Network:
         """The network as it is now."""

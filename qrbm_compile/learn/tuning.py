@@ -19,7 +19,7 @@ from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir import Network, scale_inputs
 from qrbm_compile.ir.arrays import Floats, check_count, check_number, check_rows, generator, vector
 from qrbm_compile.learn.descent import Errors, Loss, Stage, evaluate
-from qrbm_compile.learn.losses import few_shot_loss
+from qrbm_compile.learn.losses import DEFAULT_SHARPNESS, cross_entropy
 from qrbm_compile.learn.neurons import NEURONS, Units
 from qrbm_compile.learn.noise import row_noise
 from qrbm_compile.learn.optimizers import adam
@@ -33,6 +33,7 @@ from qrbm_compile.runtime.running import checked_inputs, run
 MAX_STEPS = 10**6
 
 _UPDATES_PER_STEP = 20
+_ROW_NOISE = 0.35  # Of that in `fit`, since a device's errors hold only near the rows that it ran.
 _MOST_FAILURES = 3  # Runs in a row without contrast. A faint one can be missed now and then.
 
 
@@ -72,7 +73,7 @@ def tuning_steps(
         backend, shots, mitigation: As for `run`. Every step has the mitigation of the first.
         input_range: The feature values that become inputs of 0 and of 1. They are tuned too.
         batch_size: The most rows that one step runs.
-        loss: From `learn.losses`. The default is that of `QRBMClassifier`.
+        loss: From `learn.losses`. The default is the cross-entropy.
         weights: Each row's weight in the loss.
         progress: Is called with the shots taken so far and their total, first before any shot.
     """
@@ -90,9 +91,13 @@ def tuning_steps(
     steps = check_count(steps, "steps", most=MAX_STEPS)
     batch_size = check_count(batch_size, "batch_size", most=2**31)
     rate = check_number(learning_rate, "learning_rate", least=1e-12, most=1)
-    loss, rng = loss or few_shot_loss, generator(seed)
+    loss, rng = loss or partial(cross_entropy, sharpness=DEFAULT_SHARPNESS), generator(seed)
 
-    scaling, layers, move = Scaling.identity(inputs), list[Units](), row_noise(rows, rng)
+    scaling, layers, move = (
+        Scaling.identity(inputs),
+        list[Units](),
+        row_noise(rows, rng, _ROW_NOISE),
+    )
     for layer in network.layers:
         layers.append(NEURONS[layer.kind].of(layer, inputs))
         inputs = layer.probabilities(inputs)
