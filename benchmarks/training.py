@@ -5,7 +5,6 @@ FOLDER holds phm09_spur_train.npz, phm09_spur_test.npz and mnist_10k.npz.
 
 import sys
 import time
-import tracemalloc
 import warnings
 from pathlib import Path
 
@@ -135,22 +134,8 @@ def tuning(folder):
             print_row(bands, neuron, scores=np.mean(scores, axis=0))
 
 
-def at_scale(_):
-    """Time per epoch and peak memory, for the paper's 2048-1800-4 network on simulated windows."""
-    print("| Rows | Data (MB) | Seconds per epoch | Peak memory beside the data (MB) |")
-    for rows in (80, 8000):
-        signals, labels = qrbm.simulate_gearbox(rows // 4)
-        X, ends = qrbm.SpectralMagnitudes().fit_transform(signals), []
-        model = qrbm.QRBMClassifier((1800,), "product", tol=0, max_iter=3)
-        tracemalloc.start()
-        model.fit(X, labels, progress=lambda *_, ends=ends: ends.append(time.process_time()))
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        print(f"| {rows:,} | {X.nbytes / 1e6:.0f} | {min(np.diff(ends)):.2f} | {peak / 1e6:.0f} |")
-
-
 if __name__ == "__main__":
-    measures = few_shots, hidden_layers, on_willow, tuning, at_scale
+    measures = few_shots, hidden_layers, on_willow, tuning
     tables = {table.__name__: table for table in measures}
     if len(sys.argv) < 2 or not set(sys.argv[2:]) <= set(tables):
         sys.exit(f"{__doc__}\nThe tables are {', '.join(tables)}.")
