@@ -39,7 +39,8 @@ def test_it_learns_what_only_the_device_shows():
             yield bits
 
     two = X[:20:2, 2:3], y[:20:2]
-    model = QRBMClassifier(sharpness=300, max_iter=1, backend=biased, target="ideal").fit(*two)
+    model = QRBMClassifier(max_iter=1, backend=biased, target="ideal", mitigation="none")
+    model.set_params(sharpness=300).fit(*two)
     assert model.score(*two) < 0.9
     assert model.tune(*two, steps=15, learning_rate=0.1, progress=quietly).score(*two) == 1
 
