@@ -1,7 +1,6 @@
 from contextlib import nullcontext
 from itertools import count
 
-import cirq
 import numpy as np
 import pytest
 from sklearn.datasets import load_iris
@@ -29,20 +28,26 @@ def test_tuning_starts_from_the_layer_as_it_is(dense, mask):
     assert np.isfinite(units.step_sizes()).all()
 
 
-def test_it_learns_what_only_the_device_shows():
-    def biased(jobs):
-        """A device that reads the first measured qubit as 1 in half of its shots."""
-        for job in jobs:
-            results = cirq.Simulator(seed=0).run_sweep(job.circuit, job.sweep, job.shots)
-            bits = np.array([result.measurements["units"] for result in results], dtype=bool)
-            bits[:, ::2, 0] = True
-            yield bits
+def test_it_learns_what_only_the_device_shows(monkeypatch):
+    def on_device(network):
+        """A device that turns the first class's unit too far."""
+        (layer,) = network.layers
+        turned = qrbm.RotationLayer(layer.weights, np.add(layer.bias, [0.9, 0]))
+        return qrbm.Network([turned], joint=False)
+
+    def run(program, *arguments, **options):
+        return qrbm.run(program.rebind(on_device(model.network_)), *arguments, **options)
+
+    def score():
+        outputs = on_device(model.network_).probabilities(model.network_inputs(two[0]))
+        return np.mean(outputs.argmax(axis=1) == two[1])
 
     two = X[:20:2, 2:3], y[:20:2]
-    model = QRBMClassifier(max_iter=1, backend=biased, target="ideal", mitigation="none")
-    model.set_params(sharpness=300).fit(*two)
-    assert model.score(*two) < 0.9
-    assert model.tune(*two, steps=15, learning_rate=0.1, progress=quietly).score(*two) == 1
+    model = QRBMClassifier(max_iter=1, target="ideal").fit(*two)
+    assert score() < 0.9
+    monkeypatch.setattr("qrbm_compile.learn.tuning.run", run)
+    model.tune(*two, "simulator", steps=15, learning_rate=0.1, progress=quietly)
+    assert score() == 1
 
 
 @pytest.mark.parametrize("neuron", NEURONS)
