@@ -59,7 +59,6 @@ def remedy(
     mitigation: str,
     shots: Sequence[int],
     rows: int,
-    *,
     shots_help: bool = True,
 ) -> str:
     """A sentence on what would lower the error."""

@@ -60,6 +60,11 @@ class Bank:
         return np.repeat(self.grid.units[:, 0], len(self.grid) // len(self.grid.units), axis=0)
 
     @cached_property
+    def factors(self) -> Indices:
+        """Which factor of its units' outputs each tile measures."""
+        return np.array([tile.factor for tile in self.tiles])
+
+    @cached_property
     def size(self) -> JobSize:
         """Of one row with one shot. It is known without building the circuit."""
         natives = [copy.native for copy in self.stages.copies]

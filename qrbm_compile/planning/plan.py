@@ -112,8 +112,8 @@ class Plan:
         return warnings_for(self.program, self.forecasts, self.mitigation, shots, self.data_rows)
 
     def error_at(self, shots: int) -> float:
-        """Outputs that noise has flattened lie near the truth, and yet tell no classes apart. So
-        this is never less than the error that they would have at full contrast."""
+        """The same for other shots. It is at least the error at restored contrast, since outputs
+        that noise has flattened may lie near the truth and yet tell no classes apart."""
         own, names = self.layer_shots(shots), (self.mitigation, "perfect")
         return max(output_error(self.forecasts, name, own, self.data_rows) for name in names)
 
@@ -159,9 +159,8 @@ class Plan:
             unclear, shots = self._unclear(before), self.layer_shots(after - before)
             for layer, own in enumerate(tasks):
                 kept = 1.0 if all_unclear else unclear[layer] / at_first[layer]
-                total += self.bill_for(
-                    self._sweeps(layer, [kept * n for n in own], shots[layer], not before)
-                )
+                counts = [kept * count for count in own]
+                total += self.bill_for(self._sweeps(layer, counts, shots[layer], first=not before))
         return Bill(int(total[0]), int(total[1]), int(total[2]), float(total[3]))
 
     def bill_for(self, sweeps: Iterable[JobSize]) -> Bill:
@@ -186,7 +185,7 @@ class Plan:
     def in_best_rounds(self, top: int) -> "Plan":
         """The cheapest plan that gives unclear outputs this many shots."""
         plans = (replace(self, rounds=rounds) for rounds in self.stairs(top))
-        return min(plans, key=lambda x: x.cost * cost_model.QUEUE_WORTHY_SAVING ** len(x.rounds))
+        return min(plans, key=lambda plan: with_queueing(plan.cost, plan.rounds))
 
     def _sweeps(self, layer: int, tasks: list[float], shots: int, first: bool) -> Iterator[JobSize]:
         banks: Sequence[Bank] = self.banks[layer]
@@ -248,6 +247,11 @@ class Plan:
 
     def __repr__(self) -> str:
         return f"Plan({self})"
+
+
+def with_queueing(price: float, rounds: Rounds) -> float:
+    """A price by which to choose rounds, since each costs a wait in the queue too."""
+    return price * cost_model.QUEUE_WORTHY_SAVING ** len(rounds)
 
 
 def _round_number(shots: float) -> int:

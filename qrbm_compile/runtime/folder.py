@@ -93,9 +93,7 @@ class RunFolder:
         if theirs.get("backend") != request.get("backend"):
             keys, theirs = ["backend"], {"backend": "engine"} | theirs
         if changed := [key for key in keys if request.get(key) != theirs.get(key)]:
-            differences = (
-                f"other {k}" if k in _DIGESTS else f"{k} {theirs.get(k)}" for k in changed
-            )
+            differences = (_difference(key, theirs) for key in changed)
             raise QRBMError(
                 f"{self.path} belongs to a run with {' and '.join(differences)}. "
                 "Repeat that request to finish it, or choose another folder."
@@ -105,7 +103,7 @@ class RunFolder:
         return run
 
     def begin(self, run: RunRecord, snapshot: bytes | None, price: Price) -> None:
-        """Record a new run, or bring the jobs of one that an earlier release began into form."""
+        """Record a new run, or migrate the jobs of one that an earlier release began."""
         if not self.started:
             if snapshot:
                 write(self.snapshot_path, snapshot)
@@ -149,9 +147,9 @@ class RunFolder:
         self, record: JobRecord, labels: Sequence[Labels], jobs: Sequence[Job] = ()
     ) -> None:
         """Record a submission. Its jobs are kept only if they may have to be sent again."""
-        arrays = {
-            f"{name}{n}": x for n, each in enumerate(labels) for name, x in vars(each).items()
-        }
+        arrays: dict[str, Any] = {}
+        for number, each in enumerate(labels):
+            arrays |= {f"{name}{number}": array for name, array in vars(each).items()}
         for number, job in enumerate(jobs):
             arrays[f"gates{number}"] = cirq.to_json(job.circuit, indent=None).encode()
             arrays[f"symbols{number}"] = job.symbols
@@ -163,10 +161,11 @@ class RunFolder:
 
     def labels(self, record: JobRecord) -> list[Labels]:
         with self._sent(record) as arrays:
-            stored = (
-                (arrays[f"{x.name}{n}"] for x in fields(Labels)) for n in range(len(record.sizes))
-            )
-            return [Labels(*(x if x.ndim else x.item() for x in each)) for each in stored]
+            found = []
+            for number in range(len(record.sizes)):
+                stored = (arrays[f"{field.name}{number}"] for field in fields(Labels))
+                found.append(Labels(*(array if array.ndim else array.item() for array in stored)))
+            return found
 
     def sent_jobs(self, record: JobRecord) -> list[Job]:
         with self._sent(record) as arrays:
@@ -221,6 +220,10 @@ class RunFolder:
 
     def _job_path(self, record: JobRecord, suffix: str) -> Path:
         return self.path / "jobs" / f"{record.name}{suffix}"
+
+
+def _difference(key: str, stored: Request) -> str:
+    return f"other {key}" if key in _DIGESTS else f"{key} {stored.get(key)}"
 
 
 def _bits_key(job: int) -> str:

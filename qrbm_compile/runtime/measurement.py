@@ -1,6 +1,7 @@
 """A plan at work on some rows: the jobs that each layer still needs, and what their bits say."""
 
 from collections.abc import Mapping, Sequence
+from math import ceil
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from qrbm_compile.runtime.estimates import Estimate, layer_results
 from qrbm_compile.runtime.job import Job
 from qrbm_compile.runtime.mitigation import NoContrastError, Response
 from qrbm_compile.runtime.result import Result
-from qrbm_compile.runtime.sweeps import IDLE, Labels, Sweep, Sweeper, example_job
+from qrbm_compile.runtime.sweeps import IDLE, Labels, Sweep, Sweeper
 from qrbm_compile.support.bits import Bits
 from qrbm_compile.target import Target
 
@@ -40,13 +41,12 @@ class Measurement:
 
     def examples(self) -> tuple[tuple[Job, int], ...]:
         """One sweep row for each circuit, and how many such the first round has."""
-        found, rounds = [], self.plan.layer_shots(self.plan.rounds[0])
-        for layer, sweepers, shots in zip(self._layers, self.sweepers, rounds, strict=True):
-            X = np.full((1, layer.kind.shape(layer.source)[0]), 0.3)
-            for bank in (sweeper.bank for sweeper in sweepers):
-                sweep = example_job(bank, X, -(-shots // bank.frames))
-                rows = bank.frames * -(-self.plan.data_rows * len(bank.grid) // bank.copies)
-                found.append((sweep, rows))
+        found, plan = [], self.plan
+        for sweepers, shots in zip(self.sweepers, plan.layer_shots(plan.rounds[0]), strict=True):
+            for sweeper in sweepers:
+                bank = sweeper.bank
+                rows = bank.frames * ceil(plan.data_rows * len(bank.grid) / bank.copies)
+                found.append((sweeper.example(ceil(shots / bank.frames)), rows))
         return tuple(found)
 
     def sweeps(
@@ -74,9 +74,8 @@ class Measurement:
             data, name = list(sweeper.data(inputs, wanted, shots, taken)), sweeper.blank.circuit
             each, have = plan.twin_shots[layer][number], self._twin_shots(layer, name, sent)
             if have.min() < each and (data or any(labels.circuit == name for labels, _ in sent)):
-                sweeps += sweeper.twins(
-                    np.random.default_rng([self._seed, layer, 1 + number]), each, have
-                )
+                rng = np.random.default_rng([self._seed, layer, 1 + number])
+                sweeps += sweeper.twins(rng, each, have)
             sweeps += data
         if money < np.inf and plan.bill_for(sweep.size for sweep in sweeps).cost > money + 1e-9:
             if shots > 1:
@@ -100,6 +99,28 @@ class Measurement:
                 error.result = Result(layer_results(estimates, self._seed), applied, {})
                 raise
         return self._estimates[layer]
+
+    @property
+    def outputs(self) -> Floats:
+        return self.estimate(len(self._layers) - 1).outputs
+
+    def variances(self) -> Floats:
+        """Each output's variance from shots, and the square of its bias, with earlier layers'.
+
+        Unlike a result's error bars, these need no closed form of the rows.
+        """
+        total = np.empty(0)
+        for number, layer in enumerate(self._layers):
+            estimate, forecast, earlier = self.estimate(number), self.plan.forecasts[number], total
+            total = np.array([estimate.shot_variance, estimate.bias_variance])
+            if earlier.size:
+                reads = np.ones((earlier.shape[-1], len(layer.units)))
+                if layer.source.mask is not None:
+                    reads *= layer.source.mask[np.ix_(self._layers[number - 1].units, layer.units)]
+                of_inputs = earlier @ (reads / np.maximum(reads.sum(axis=0), 1))
+                total += forecast.gain**2 * of_inputs
+                total[0] += (forecast.shrinkage * of_inputs[0] * estimate.outputs) ** 2
+        return total
 
     def result(self, provenance: Mapping[str, object], *, exact_inputs: bool = False) -> Result:
         estimates = list(map(self.estimate, range(len(self._layers))))

@@ -23,6 +23,7 @@ from qrbm_compile.support.archive import read_arrays, unless_damaged
 from qrbm_compile.target.price import JobSize, Price
 
 _MAX_FILE_BYTES = 2**31
+_BY_SWEEP_ROW = "rows", "factors", "units", "answers"
 
 
 def run_fields(stored: dict[str, Any]) -> dict[str, Any]:
@@ -58,12 +59,9 @@ def stored_request(run: RunRecord, request: Request) -> Request:
         compared = "project", "processor", "weights", "data", "shots", "seed"
         return request | {"backend": None} | {key: stored[key] for key in compared}
     if run.version == 2:
-        defaults: dict[str, Any] = {
-            "mitigation": (None, "auto"),
-            "twirl": (None, not stored["joint"]),
-        }
-        if stored["mitigation"] is None:
-            defaults["mitigation"] = None, "auto", "none"
+        # It stored the default mitigation as None, and the default of twirl as it came out.
+        mitigations = (None, "auto", "none") if stored["mitigation"] is None else ()
+        defaults: Any = {"mitigation": mitigations, "twirl": (None, not stored["joint"])}
         for key, alike in defaults.items():
             if stored[key] in alike and request[key] in alike:
                 stored[key] = request[key]
@@ -106,17 +104,15 @@ def stored_jobs(
                 template = header["batches"][piece["batch"]]["template"]
                 circuit, symbols = header["templates"][template]
                 job = Job(circuit, tuple(symbols), values["values"].copy("C"), piece["shots"])
-                prefix, points = f"batch{piece['batch']}_", arrays[f"piece{index}_points"]
-                labels = _labels(
-                    arrays, prefix, points, first_row, f"{step}.{template}", header["factors"]
-                )
+                labels = _labels(arrays, header, index, first_row, circuit=f"{step}.{template}")
                 yield from _unsplit(f"{next(numbers):06}", step % layers, job, labels, known, price)
             first_row += header["rows"] * (step % layers == layers - 1)
 
 
 def _labels(
-    arrays: dict[str, Any], batch: str, points: Any, first_row: int, circuit: str, factors: int
+    arrays: dict[str, Any], header: dict[str, Any], piece: int, first_row: int, circuit: str
 ) -> Labels:
+    batch, points = f"batch{header['pieces'][piece]['batch']}_", arrays[f"piece{piece}_points"]
     units, answers, readout = (arrays[batch + name] for name in ("units", "answers", "readout"))
     rows = points if answers.size else first_row + arrays[batch + "rows"][points]
     return Labels(
@@ -125,7 +121,7 @@ def _labels(
         units=units[points],
         answers=answers[points] if answers.size else answers,
         circuit=circuit,
-        factor_count=factors,
+        factor_count=header["factors"],
         readout=readout,
         predicted=np.full_like(readout, np.nan),
         distortion=np.zeros(len(readout)),
@@ -143,9 +139,7 @@ def _unsplit(
         middle = rows - rows // 2 if rows > 1 else None
         for letter, span, extra in ("a", slice(middle), 1), ("b", slice(middle, None), 0):
             shots = job.shots if middle else (job.shots + extra) // 2
-            own = {
-                key: getattr(labels, key)[span] for key in ("rows", "factors", "units", "answers")
-            }
+            own = {key: getattr(labels, key)[span] for key in _BY_SWEEP_ROW}
             half = replace(job, values=job.values[span], shots=shots)
             yield from _unsplit(name + letter, layer, half, replace(labels, **own), known, price)
         return

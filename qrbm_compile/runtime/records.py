@@ -54,6 +54,19 @@ class JobRecord:
         return sum(size.rows * size.shots for size in self.sizes)
 
 
+def accounts(records: list[JobRecord], unit: str) -> dict[str, object]:
+    """What was sent and spent, for a result's provenance."""
+    billed = [record.usage for record in records if record.usage is not None]
+    return {
+        "cost": sum(record.cost for record in records),
+        "unit": unit,
+        "usage": sum(billed) if 0 < len(billed) == len(records) else None,
+        "total_shots": sum(record.shots for record in records),
+        "rounds": 1 + max((record.round for record in records), default=0),
+        "job_ids": [record.id for record in records if record.id],
+    }
+
+
 def request_for(
     network: Network | BoltzmannMachine,
     X: Floats | None,

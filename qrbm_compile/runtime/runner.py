@@ -2,17 +2,20 @@
 
 A submission is recorded with a tag before it is sent, and with its id afterwards. A later process
 finds it by either, and fetches it. Only one that failed, was cancelled or never arrived is sent
-again. Without a folder nothing is stored, and jobs in flight are lost with the process.
+again. Without a folder nothing is stored, so an interrupted run cancels what it has in flight.
 """
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import chain, count
 from math import inf
 
 from numpy.typing import ArrayLike
 
 from qrbm_compile.errors import QRBMError
+from qrbm_compile.planning.plan import Plan
 from qrbm_compile.runtime.folder import RunFolder
 from qrbm_compile.runtime.job import Job, checked_bits
 from qrbm_compile.runtime.options import Queueing
@@ -20,10 +23,15 @@ from qrbm_compile.runtime.providers.base import Backend, Provider, State, Unread
 from qrbm_compile.runtime.records import JobRecord
 from qrbm_compile.runtime.sweeps import Labelled, Labels
 from qrbm_compile.support.bits import Bits
-from qrbm_compile.target.job_limits import JobLimits
-from qrbm_compile.target.price import Price
 
 Answers = Iterator[tuple[Labels, Bits]]
+
+
+@dataclass(eq=False)
+class _Submission:
+    record: JobRecord
+    labels: Sequence[Labels]
+    jobs: Sequence[Job]  # A stored submission that has its bits needs none.
 
 
 class Runner:
@@ -34,26 +42,20 @@ class Runner:
     """
 
     def __init__(
-        self,
-        backend: Backend,
-        folder: RunFolder | None,
-        run_id: str,
-        price: Price,
-        limits: JobLimits,
-        queueing: Queueing,
+        self, backend: Backend, plan: Plan, queueing: Queueing, folder: RunFolder | None, id: str
     ) -> None:
-        self._backend, self._folder, self._run_id = backend, folder, run_id
-        self._price, self._limits = price, limits
+        self._backend, self._folder, self._run_id = backend, folder, id
+        self._price, self._limits = plan.price, plan.limits
         self._max_in_flight, self._timeout = queueing.max_in_flight, queueing.timeout or inf
         self._stored = folder.jobs() if folder else []
-        self._resumed: list[tuple[JobRecord, list[Labels]]] = []
-        self._in_flight: dict[str, tuple[JobRecord, list[Labels], list[Job]]] = {}
+        self._resumed: list[_Submission] = []
+        self._in_flight: list[_Submission] = []
         self.records: list[JobRecord] = []
 
     @property
     def spent(self) -> float:
         """The price of all that has run, or has been resumed."""
-        resumed = (record for record, _ in self._resumed)
+        resumed = (each.record for each in self._resumed)
         return sum(record.cost for record in (*self.records, *resumed))
 
     def began(self, round: int) -> bool:
@@ -63,130 +65,120 @@ class Runner:
     def resume(self, round: int, layer: int) -> list[tuple[Labels, int]]:
         """The labels and shots of the jobs that an earlier process left, and that still count."""
         own = [x for x in self._stored if (x.round, x.layer) == (round, layer)]
-        self._place, self._number = (round, layer), len(own)
-        if (folder := self._folder) is None:
-            return []
-        for record in own:
-            if not (record.dropped or folder.has_bits(record)):
-                folder.record_job(record := self._reattached(folder, record))
-            if not record.dropped:
-                self._resumed.append((record, folder.labels(record)))
+        self._blank_records = (
+            JobRecord(name=f"{round}-{layer}-{n:06}", round=round, layer=layer, sizes=[], cost=0.0)
+            for n in count(len(own))
+        )
+        if folder := self._folder:
+            found = (self._reattached(folder, record) for record in own if not record.dropped)
+            self._resumed = [each for each in found if not each.record.dropped]
         return [
-            (each, size.shots)
-            for record, labels in self._resumed
-            for each, size in zip(labels, record.sizes, strict=True)
+            (labels, size.shots)
+            for each in self._resumed
+            for labels, size in zip(each.labels, each.record.sizes, strict=True)
         ]
 
     def run(self, submissions: Iterable[list[Labelled]]) -> Answers:
         """The bits of what was resumed and of these new submissions, as they arrive."""
-        unfinished = []
-        for record, labels in self._resumed:
-            assert self._folder
-            if self._folder.has_bits(record):
-                self.records.append(record)
-                yield from zip(labels, self._folder.bits(record), strict=True)
-            else:
-                unfinished.append((record, labels))
-        self._resumed = []
-        work = self._work(unfinished, submissions)
-        if isinstance(self._backend, Provider):
-            yield from self._through_queue(self._backend, work)
-        else:
+        resumed, self._resumed = self._resumed, []
+        for each in resumed:
+            if self._folder and not each.jobs:
+                self.records.append(each.record)
+                yield from zip(each.labels, self._folder.bits(each.record), strict=True)
+        work = chain((each for each in resumed if each.jobs), self._new(submissions))
+        if not isinstance(provider := self._backend, Provider):
             yield from self._at_once(work)
+            return
+        try:
+            yield from self._through_queue(provider, work)
+        finally:
+            if not self._folder or self._folder.cancellation.exists():
+                for each in self._in_flight:
+                    with suppress(QRBMError):
+                        provider.cancel(each.record.id)
 
-    def _reattached(self, folder: RunFolder, record: JobRecord) -> JobRecord:
-        """A record without bits, as it stands now. Without an id, it has to be sent."""
-        state: State = "unknown"
-        if isinstance(provider := self._backend, Provider):
+    def _reattached(self, folder: RunFolder, record: JobRecord) -> _Submission:
+        """A stored submission as it stands now. If it has jobs and no id, it is sent again."""
+        if folder.has_bits(record):
+            return _Submission(record, folder.labels(record), ())
+        jobs, state = folder.sent_jobs(record) if record.sendable else [], "unknown"
+        if isinstance(provider := self._backend, Provider) and jobs:
             if record.tag and not record.id:
-                record = replace(
-                    record, id=provider.find(folder.sent_jobs(record), record.tag) or ""
-                )
-            if record.id:
-                state = self._settled(provider, record)
+                record = replace(record, id=provider.find(jobs, record.tag) or "")
+            state = self._settled(provider, record.id) if record.id else "unknown"
         if state == "unknown":
-            sendable = record.sendable and self._limits.allow(record.sizes, self._price)
-            return replace(record, id="", dropped=not sendable)
-        return replace(record, dropped=state in ("failed", "cancelled"))
+            fits = self._limits.allow(record.sizes, self._price)
+            record = replace(record, id="", dropped=not (jobs and fits))
+        elif state in ("failed", "cancelled"):
+            record = replace(record, dropped=True)
+        folder.record_job(record)
+        return _Submission(record, folder.labels(record), jobs)
 
-    def _settled(self, provider: Provider, record: JobRecord) -> State:
+    def _settled(self, provider: Provider, id: str) -> State:
         """How a submission stands once any cancellation is through. It may yet give bits."""
         for _ in polls(self._timeout):
-            if (state := provider.poll(record.id).state) != "cancelling":
+            if (state := provider.poll(id).state) != "cancelling":
                 return state
-        raise QRBMError(f"Job {record.id} is still being cancelled after {self._timeout:g} s.")
+        raise QRBMError(f"Job {id} is still being cancelled after {self._timeout:g} s.")
 
-    def _work(
-        self,
-        unfinished: list[tuple[JobRecord, list[Labels]]],
-        submissions: Iterable[list[Labelled]],
-    ) -> Iterator[tuple[JobRecord, list[Labels], list[Job]]]:
-        for record, labels in unfinished:
-            assert self._folder
-            yield record, labels, self._folder.sent_jobs(record)
-        (round, layer), has_ids = self._place, isinstance(self._backend, Provider)
+    def _new(self, submissions: Iterable[list[Labelled]]) -> Iterator[_Submission]:
+        """A backend without ids takes each job alone. The first then bears the submission's fee."""
+        has_ids = isinstance(self._backend, Provider)
         for submission in submissions:
-            fee = self._price.per_job
-            for part in [submission] if has_ids else [[each] for each in submission]:
-                jobs, sizes, labels = map(list, zip(*part, strict=True))
-                name, self._number = f"{round}-{layer}-{self._number:06}", self._number + 1
-                cost, fee = float(fee + sum(map(self._price.of, sizes))), 0
-                yield (
-                    JobRecord(name=name, round=round, layer=layer, sizes=sizes, cost=cost),
-                    labels,
-                    jobs,
-                )
+            parts = [submission] if has_ids else [[each] for each in submission]
+            for number, part in enumerate(parts):
+                jobs, sizes, labels = zip(*part, strict=True)
+                cost = (0 if number else self._price.per_job) + sum(map(self._price.of, sizes))
+                record = replace(next(self._blank_records), sizes=list(sizes), cost=float(cost))
+                yield _Submission(record, labels, jobs)
 
-    def _at_once(self, work: Iterable[tuple[JobRecord, list[Labels], list[Job]]]) -> Answers:
-        given = deque[tuple[JobRecord, list[Labels]]]()
+    def _at_once(self, work: Iterable[_Submission]) -> Answers:
+        given = deque[_Submission]()
 
         def jobs() -> Iterator[Job]:
-            for record, labels, (job,) in work:
+            for each in work:
                 self._stop_if_cancelled()
-                given.append((record, labels))
-                yield job
+                given.append(each)
+                yield from each.jobs
 
         pending = jobs()
         for answer in self._backend(pending):
             if not given and next(pending, None) is None:
                 raise QRBMError("The backend gave more results than it was given jobs.")
-            record, labels = given.popleft()
-            record, bits = self._received(record, [answer])
-            if self._folder and not record.sendable:
-                self._folder.store_sent(record, labels)
-            yield from self._keep(record, labels, bits)
+            yield from self._keep(given.popleft(), [answer])
         if given or next(pending, None) is not None:
-            self._received(given[0][0], [[]])  # This says what the job should have given.
+            self._keep(given[0], [[]])  # This raises, and says what the job should have given.
 
-    def _through_queue(
-        self, provider: Provider, work: Iterable[tuple[JobRecord, list[Labels], list[Job]]]
-    ) -> Answers:
-        for record, labels, jobs in work:
-            if not record.id:
+    def _through_queue(self, provider: Provider, work: Iterable[_Submission]) -> Answers:
+        for each in work:
+            if not each.record.id:
                 while len(self._in_flight) >= (self._max_in_flight or provider.max_in_flight):
                     yield from self._wait(provider)
-                self._stop_if_cancelled()
-                tag = record.tag or f"{self._run_id}-{record.name}"
-                record = replace(record, tag=tag, sendable=True)
-                if self._folder:
-                    self._folder.store_sent(record, labels, jobs)
-                record = replace(record, id=provider.submit(jobs, record.tag))
-                if self._folder:
-                    self._folder.record_job(record)
-            self._in_flight[record.name] = record, labels, jobs
+                self._submit(provider, each)
+            self._in_flight.append(each)
         while self._in_flight:
             yield from self._wait(provider)
+
+    def _submit(self, provider: Provider, each: _Submission) -> None:
+        self._stop_if_cancelled()
+        tag = each.record.tag or f"{self._run_id}-{each.record.name}"
+        each.record = replace(each.record, tag=tag, sendable=True)
+        if self._folder:
+            self._folder.store_sent(each.record, each.labels, each.jobs)
+        each.record = replace(each.record, id=provider.submit(each.jobs, tag))
+        if self._folder:
+            self._folder.record_job(each.record)
 
     def _wait(self, provider: Provider) -> Answers:
         """Until one or more submissions are done."""
         for _ in polls(self._timeout):
             self._stop_if_cancelled()
             waiting = len(self._in_flight)
-            for record, labels, jobs in list(self._in_flight.values()):
-                if self._is_done(provider, record):
-                    record, bits = self._fetched(provider, record, jobs)
-                    del self._in_flight[record.name]
-                    yield from self._keep(record, labels, bits)
+            for each in list(self._in_flight):
+                if self._is_done(provider, each.record.id):
+                    answers = self._fetch(provider, each)
+                    self._in_flight.remove(each)
+                    yield from answers
             if len(self._in_flight) < waiting:
                 return
         raise QRBMError(
@@ -194,55 +186,50 @@ class Runner:
             "processor's queue; a longer timeout (--timeout) waits for them."
         )
 
-    def _is_done(self, provider: Provider, record: JobRecord) -> bool:
-        state, reason = provider.poll(record.id)
+    def _is_done(self, provider: Provider, id: str) -> bool:
+        state, reason = provider.poll(id)
         if state in ("cancelled", "unknown"):
             self._stop_if_cancelled()
             fate = "deleted" if state == "unknown" else "cancelled"
-            raise QRBMError(f"Job {record.id} was {fate}. Resuming submits it again.")
+            raise QRBMError(f"Job {id} was {fate}. Resuming submits it again.")
         if state == "failed":
             raise QRBMError(
-                f"Job {record.id} failed ({reason}). Resuming submits it again, in smaller jobs if "
-                "you lower --max-job-shots or --max-job-seconds (limits=)."
+                f"Job {id} failed ({reason}). Resuming submits it again, in smaller jobs if you "
+                "lower --max-job-shots or --max-job-seconds (limits=)."
             )
         return state == "done"
 
-    def _fetched(
-        self, provider: Provider, record: JobRecord, jobs: Sequence[Job]
-    ) -> tuple[JobRecord, list[Bits]]:
+    def _fetch(self, provider: Provider, each: _Submission) -> Answers:
+        id = each.record.id
         try:
-            record, bits = self._received(record, list(provider.fetch(record.id, jobs)))
+            answers = list(provider.fetch(id, each.jobs))
         except UnreadableAnswer as error:
-            kept = self._folder and self._folder.store_unreadable(record, error.answer)
-            raise QRBMError(
-                f"Job {record.id} finished, but its result is short or malformed ({error}). "
-                + f"It is kept as {kept}, and resuming fetches it again. " * bool(kept)
-                + "If it stays so, report the job's id to the provider."
-            ) from None
-        usage = provider.usage(record.id)
-        return replace(record, usage=None if usage is None else float(usage)), bits
+            message = f"Job {id} finished, but its result is short or malformed ({error})."
+            if self._folder:
+                kept = self._folder.store_unreadable(each.record, error.answer)
+                message += f" It is kept as {kept}, and resuming fetches it again."
+            raise QRBMError(f"{message} If it stays so, report that id to the provider.") from None
+        if (usage := provider.usage(id)) is not None:
+            each.record = replace(each.record, usage=float(usage))
+        return self._keep(each, answers)
 
-    def _received(
-        self, record: JobRecord, answers: Sequence[ArrayLike]
-    ) -> tuple[JobRecord, list[Bits]]:
-        """The checked bits, and the record with the shots that really came and their price."""
-        if len(answers) != len(record.sizes):
-            raise QRBMError(f"{len(answers)} results came back for {len(record.sizes)} jobs.")
-        pairs = list(zip(answers, record.sizes, strict=True))
-        bits = [checked_bits(answer, (x.rows, x.shots, x.bits)) for answer, x in pairs]
-        sizes = [x._replace(shots=own.shape[1]) for own, x in zip(bits, record.sizes, strict=True)]
-        extra = sum(map(self._price.of, sizes)) - sum(map(self._price.of, record.sizes))
-        return replace(record, sizes=sizes, cost=float(record.cost + extra)), bits
-
-    def _keep(self, record: JobRecord, labels: list[Labels], bits: list[Bits]) -> Answers:
+    def _keep(self, each: _Submission, answers: Sequence[ArrayLike]) -> Answers:
+        """Check and store a submission's bits. Its price follows the shots that really came."""
+        asked, price = each.record.sizes, self._price
+        if len(answers) != len(asked):
+            raise QRBMError(f"{len(answers)} results came back for {len(asked)} jobs.")
+        shapes = ((size.rows, size.shots, size.bits) for size in asked)
+        bits = list(map(checked_bits, answers, shapes))
+        sizes = [size._replace(shots=own.shape[1]) for size, own in zip(asked, bits, strict=True)]
+        extra = sum(map(price.of, sizes)) - sum(map(price.of, asked))
+        record = replace(each.record, sizes=sizes, cost=float(each.record.cost + extra))
         if self._folder:
+            if not record.sendable:
+                self._folder.store_sent(record, each.labels)
             self._folder.store_bits(record, bits)
         self.records.append(record)
-        return zip(labels, bits, strict=True)
+        return zip(each.labels, bits, strict=True)
 
     def _stop_if_cancelled(self) -> None:
         if self._folder and self._folder.cancellation.exists():
-            for record, _, _ in self._in_flight.values():  # Some may be newer than the request.
-                assert isinstance(self._backend, Provider)
-                self._backend.cancel(record.id)
             raise QRBMError("The run was cancelled.")

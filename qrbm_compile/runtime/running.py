@@ -1,17 +1,10 @@
-"""Running a program, from the plan to the result.
-
-policy ─▶ rows and units that need shots ─▶ sweeps ─▶ runner ─▶ counts ─▶ estimates ─▶ policy …
-                                                        │
-                                                      folder
-"""
+"""Running a program: its plan, its folder and its result."""
 
 import secrets
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cached_property
-from itertools import count
 from pathlib import Path
 from typing import Any, cast
 
@@ -19,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.ir.arrays import Floats, check_inputs
+from qrbm_compile.ir.arrays import Floats, Mask, check_inputs
 from qrbm_compile.ir.layers import Network
 from qrbm_compile.planning.choice import Order, Shots, check_program, choose
 from qrbm_compile.planning.plan import Plan
@@ -28,23 +21,29 @@ from qrbm_compile.runtime.folder import RunFolder
 from qrbm_compile.runtime.measurement import Measurement
 from qrbm_compile.runtime.mitigation import NoContrastError
 from qrbm_compile.runtime.options import MAX_SEED, Queueing, checked_seed, order_for, skipped_rows
-from qrbm_compile.runtime.policy import Policy, verdict
 from qrbm_compile.runtime.provenance import origin, versions
 from qrbm_compile.runtime.providers.base import Backend, Preview, Provider, RunWarning
 from qrbm_compile.runtime.providers.resolve import BackendLike, resolve
-from qrbm_compile.runtime.records import JobRecord, Request, RunRecord, digest, request_for
+from qrbm_compile.runtime.records import (
+    JobRecord,
+    Request,
+    RunRecord,
+    accounts,
+    digest,
+    request_for,
+)
 from qrbm_compile.runtime.result import Result, load_result
+from qrbm_compile.runtime.rounds import Meter, take_rounds
+from qrbm_compile.runtime.rounds import Progress as Progress
 from qrbm_compile.runtime.runner import Runner
 from qrbm_compile.runtime.samples import Samples, assessed
-from qrbm_compile.runtime.sweeps import submissions
+from qrbm_compile.runtime.verdict import warning_after
 from qrbm_compile.support.bits import unpack
 from qrbm_compile.support.choices import Mitigation
 from qrbm_compile.support.files import PathLike
-from qrbm_compile.support.words import counted
+from qrbm_compile.support.words import ago
 from qrbm_compile.target import Target
 from qrbm_compile.target.price import Price
-
-Progress = Callable[[int, int], None]  # It is told the shots taken so far, and their total.
 
 
 def run(
@@ -141,11 +140,11 @@ class Run:
     @cached_property
     def cost(self) -> Plan:
         """The plan of the whole run, with its price."""
-        backend, target, order = self.backend, self.program.target, self.order
+        backend, chip, order = self.backend, self._chip, self.order
         if (record := self._record) and record.mitigation:
             order = replace(order, mitigation=cast(Mitigation, record.mitigation))
-        chip = backend.chip or target
-        price = backend.price or (target.price if chip.price == Price() else chip.price)
+        # A chip that states no price may have one in the user's target file.
+        price = backend.price or (self.program.target if chip.price == Price() else chip).price
         limits = self.queueing.limits or backend.limits or chip.limits
         rows, framed = int(self._rows.sum()), not backend.is_noiseless
         program = _within(self.program, chip)
@@ -173,29 +172,28 @@ class Run:
         return load_result(place.result_path)
 
     def _measure(self, progress: Progress | None) -> Result | Samples:
-        plan, backend, seed = self.cost, self.backend, checked_seed(self.seed)
-        X, chip = (
-            np.empty((1, 0)) if self.X is None else self.X,
-            backend.chip or plan.program.target,
-        )
-        measurement = Measurement(plan, X, seed, chip, noisy=backend.is_noisy)
-        meter = _Meter(progress, plan.shots)
+        plan, backend, record = self.cost, self.backend, self._record or self._new_record()
+        # Without a seed, a resumed run must still draw the same twins.
+        seed = int(record.id[-8:], 16) if self.seed is None else checked_seed(self.seed)
+        X = np.empty((1, 0)) if self.X is None else self.X
+        measurement = Measurement(plan, X, seed, self._chip, noisy=backend.is_noisy)
+        meter = Meter(progress, plan.shots)
         # A simulator that began again from the same seed would repeat its first job's shots.
-        fresh = (seed + len(self.place.jobs() if self.place else ())) % (MAX_SEED + 1)
+        fresh = (seed + len(self._done)) % (MAX_SEED + 1)
         backend.start(Preview(plan.program.target, measurement.examples(), fresh, meter.tick))
-        for note in () if backend.is_noiseless else plan.warnings:
-            warnings.warn(note, RunWarning, stacklevel=4)
-        record = self._begin()
-        runner = Runner(backend, self.place, record.id, plan.price, plan.limits, self.queueing)
+        self._warn(*plan.warnings)
+        if self.place:
+            self.place.begin(record, backend.snapshot, plan.price)
+        runner = Runner(backend, plan, self.queueing, self.place, record.id)
 
         def provenance() -> dict[str, object]:
             common = origin(backend.name, plan.program.target.name, seed, plan.program.joint)
             own: dict[str, Any] = {**backend.provenance, "run": record.id if self.place else None}
             own["versions"] = {**versions(), **own.get("versions", {})}
-            return common | own | _accounts(runner.records, plan.unit)
+            return common | own | accounts(runner.records, plan.unit)
 
         try:
-            self._take_rounds(measurement, runner, meter)
+            take_rounds(measurement, self._rows, runner, meter)
             if self.X is None:
                 return self._samples(measurement, provenance())
             result = measurement.result(provenance())
@@ -205,51 +203,34 @@ class Run:
         except QRBMError as error:
             if self.place is None:
                 raise
-            raise QRBMError(
-                f"{error}\nWhat has run is recorded in {self.folder}, and the same request "
-                "resumes from there."
-            ) from None
-        if not backend.is_noiseless and (doubt := verdict(measurement, self._rows)):
-            warnings.warn(doubt, RunWarning, stacklevel=4)
+            resuming = (
+                f"What has run is recorded in {self.folder}, and the same request resumes it."
+            )
+            raise QRBMError(f"{error}\n{resuming}") from None
+        self._warn(warning_after(measurement, self._rows))
         return result
 
-    def _take_rounds(self, measurement: Measurement, runner: Runner, meter: "_Meter") -> None:
-        plan, policy = self.cost, Policy(self.cost, self._rows)
-        for number in count():
-            round = policy.next_round(measurement, runner.spent)
-            if not (round.expected or runner.began(number)):
-                break
-            meter.expect(round.expected)
-            for layer, (wanted, shots) in enumerate(zip(round.wanted, round.shots, strict=True)):
-                sent = runner.resume(number, layer)
-                left = np.inf if plan.budget is None else plan.budget - runner.spent
-                sweeps = measurement.sweeps(layer, wanted, shots, sent, money=left)
-                for labels, bits in runner.run(submissions(sweeps, plan.limits, plan.price)):
-                    measurement.add(layer, labels, bits)
-                    meter.job_done(bits.shape[0] * bits.shape[1])
-        meter.expect(0)
+    def _warn(self, *notes: str | None) -> None:
+        for note in () if self.backend.is_noiseless else filter(None, notes):
+            warnings.warn(note, RunWarning, stacklevel=5)
 
-    def _begin(self) -> RunRecord:
-        """Record the run, if it has a folder."""
-        backend, plan, place = self.backend, self.cost, self.place
-        record = self._record or RunRecord(
+    def _new_record(self) -> RunRecord:
+        backend = self.backend
+        return RunRecord(
             id=f"qrbm-{secrets.token_hex(8)}",
-            processor=plan.program.target.name,
+            processor=self.program.target.name,
             snapshot=str(backend.provenance.get("snapshot") or ""),
             address=dict(backend.address) if isinstance(backend, Provider) else {},
-            request=self.request if place else {},
-            jobs=plan.jobs,
+            request=self.request if self.place else {},
+            jobs=self.cost.jobs,
             versions=dict(versions()),
             started=datetime.now(UTC).isoformat(timespec="seconds"),
-            mitigation=plan.mitigation,
+            mitigation=self.cost.mitigation,
         )
-        if place:
-            place.begin(record, backend.snapshot, plan.price)
-        return record
 
     def _samples(self, measurement: Measurement, provenance: dict[str, Any]) -> Samples:
         (counts,), (layer,) = measurement.counts, self.program.layers
-        states = unpack(counts.packed[0, 0], int(counts.shots.min())).astype(np.uint8, order="C")
+        states = unpack(counts.packed[0, 0], self.cost.rounds[0]).astype(np.uint8, order="C")
         return assessed(self.program.network.as_machine(), states, layer.bound, provenance)
 
     @property
@@ -260,56 +241,36 @@ class Run:
     def _done(self) -> list[JobRecord]:
         return list(filter(self.place.has_bits, self.place.jobs())) if self.place else []
 
+    @property
+    def _chip(self) -> Target:
+        return self.backend.chip or self.program.target
+
     @cached_property
-    def _rows(self) -> Any:
+    def _rows(self) -> Mask:
         """Which rows are run."""
         return ~skipped_rows(self.skip, 1 if self.X is None else len(self.X))
 
     def __repr__(self) -> str:
-        origin, record, done = self.backend.provenance, self._record, len(self._done)
-        chip = self.program.target.name
-        line = f"Processor {chip}" + f", snapshot {origin.get('snapshot')}" * bool(
-            origin.get("snapshot")
-        )
-        calibrated = origin.get("calibrated")
-        lines = [line + (f", calibrated {_ago(str(calibrated))}" if calibrated else "")]
+        facts, record = self.backend.provenance, self._record
+        lines = [f"Processor {self.program.target.name}"]
+        if snapshot := facts.get("snapshot"):
+            lines[0] += f", snapshot {snapshot}"
+        if calibrated := facts.get("calibrated"):
+            lines[0] += f", calibrated {ago(str(calibrated))}"
         if not self.finished:
             if record:
-                kept = " and keeps that snapshot. A new folder would take today's" * bool(
-                    self.backend.snapshot
-                )
-                lines.append(f"This run began {_ago(record.started)}{kept}.")
+                lines.append(f"This run began {ago(record.started)}.")
+            if record and self.backend.snapshot:
+                lines[-1] += " It keeps that snapshot, and a new folder would take today's."
             lines.append(f"Whole run: {self.cost}")
             lines += (f"Warning: {warning}" for warning in self.cost.warnings)
-        lines += [f"Folder: {self.folder}"] * bool(self.folder)
-        if done:
+        if self.folder:
+            lines.append(f"Folder: {self.folder}")
+        if done := len(self._done):
             lines.append(
                 f"Jobs done, and not paid for again: {done:,} of {done + self.jobs_left:,}"
             )
         return "\n".join(lines)
-
-
-@dataclass
-class _Meter:
-    """Counts shots for a user's `progress`."""
-
-    progress: Progress | None
-    total: int
-    done: int = 0  # In finished jobs.
-    begun: int = 0  # In the job that a simulator is at.
-
-    def expect(self, further_shots: int) -> None:
-        self.total = self.done + further_shots
-        self.tick(0)
-
-    def job_done(self, shots: int) -> None:
-        self.done, self.begun = self.done + shots, 0
-        self.tick(0)
-
-    def tick(self, shots: int) -> None:
-        self.begun += shots
-        if self.progress:
-            self.progress(taken := self.done + self.begun, max(taken, self.total))
 
 
 def _within(program: Program, chip: Target) -> Program:
@@ -317,30 +278,6 @@ def _within(program: Program, chip: Target) -> Program:
     target = program.target
     if chip is target or program.joint or set(target.qubits).isdisjoint(chip.qubits):
         return program
-    dead = (
-        set(target.qubits) - set(chip.qubits),
-        set(target.coupled_qubits) - set(chip.coupled_qubits),
-    )
-    return replace(program, target=target.without(*dead))
-
-
-def _accounts(records: list[JobRecord], unit: str) -> dict[str, object]:
-    """What was sent and spent, for a result's provenance."""
-    billed = [record.usage for record in records if record.usage is not None]
-    return {
-        "cost": sum(record.cost for record in records),
-        "unit": unit,
-        "usage": sum(billed) if billed else None,
-        "total_shots": sum(record.shots for record in records),
-        "rounds": 1 + max((record.round for record in records), default=0),
-        "job_ids": [record.id for record in records if record.id],
-    }
-
-
-def _ago(time: str) -> str:
-    then = datetime.fromisoformat(time).astimezone(UTC)
-    minutes = max(0, int((datetime.now(UTC) - then).total_seconds() / 60))
-    for unit, length in ("day", 24 * 60), ("hour", 60):
-        if minutes >= 2 * length:
-            return f"{counted(minutes // length, unit)} ago"
-    return f"{counted(minutes, 'minute')} ago"
+    qubits = set(target.qubits) - set(chip.qubits)
+    couplers = set(target.coupled_qubits) - set(chip.coupled_qubits)
+    return replace(program, target=target.without(qubits, couplers))

@@ -3,9 +3,9 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,27 +23,31 @@ from qrbm_compile.target.price import JobSize, Price
 
 IDLE = -1  # The row of a copy for which no task was left.
 
-# For each twin. Those whose answers lie furthest apart are run.
-_CANDIDATES = 16
+_CANDIDATES = 16  # Are drawn for each twin. Those whose answers lie furthest apart are run.
 _ROWS_AT_ONCE = 256  # In so few, most angles are the same weights, and are converted once.
+
+
+def _nothing() -> Any:
+    return np.empty((0, 0))
 
 
 @dataclass(frozen=True, eq=False)
 class Labels:
-    """What each bit of a job measures. The first four arrays have shape (sweep rows, bits).
+    """What each bit of a job measures.
 
     Labels refer to no program, so a stored job can be read by a release that compiles otherwise.
     """
 
-    rows: Indices  # The row of data, or the number of the twin.
-    factors: Indices  # Which factor of a unit's output, if its visibles are split.
-    units: Indices
-    answers: Floats  # The exact P(1) of twins. It is empty for data.
     circuit: str  # Jobs with the same name here share their twins.
     factor_count: int  # The most that any unit of the layer has.
     readout: Floats  # (bits, 2): the calibrated chance of reading 1 for a 0, and for a 1.
-    predicted: Floats  # (bits, 2): the same with the gates' noise, by the cost model.
+    predicted: Floats  # (bits, 2): the same with the gates' noise, or NaN if that is unknown.
     distortion: Floats  # (bits,): the predicted standard deviation that no correction removes.
+    # These have shape (sweep rows, bits).
+    rows: Indices = field(default_factory=_nothing)  # The row of data, or the twin's number.
+    factors: Indices = field(default_factory=_nothing)  # If the unit's visibles are split.
+    units: Indices = field(default_factory=_nothing)
+    answers: Floats = field(default_factory=_nothing)  # The exact P(1) of twins. Data has none.
 
     @property
     def twins(self) -> bool:
@@ -74,36 +78,31 @@ class Sweep:
 
     def job(self, span: slice, size: JobSize) -> Labelled:
         bank, tiles, rows = self.bank, self.tiles[span], self.rows[span]
-        used, places = np.unique(tiles, return_inverse=True)
-        own = [bank.tiles[tile] for tile in used]
-        offset, slots, inputs, gain = map(np.array, zip(*(t.angles() for t in own), strict=True))
-        values, frames = np.empty((len(tiles), size.symbols)), self.frames[span]
-        for frame in np.unique(frames).tolist():
-            in_frame = np.flatnonzero(frames == frame)
-            for block in (in_frame[each] for each in spans(len(in_frame), _ROWS_AT_ONCE)):
-                angles, x = (
-                    offset[places[block]],
-                    self.X[rows[block, :, None], inputs[places[block]]],
-                )
-                angles[..., slots[0]] += gain[places[block]] * np.arcsin(np.sqrt(x))
-                values[block] = bind.values(
-                    bank.stages.native, angles.reshape(len(block), -1), frame
-                )
-
-        def by_bit(of_copies: Indices) -> Indices:
-            return np.repeat(of_copies, bank.units.shape[1], axis=1)
-
+        units = bank.units[tiles].reshape(len(tiles), -1)
+        by_bit = partial(np.repeat, repeats=bank.units.shape[1], axis=1)
         labels = replace(
-            self.blank,
-            rows=by_bit(rows),
-            factors=by_bit(np.array([tile.factor for tile in own])[places]),
-            units=bank.units[tiles].reshape(len(tiles), -1),
+            self.blank, rows=by_bit(rows), factors=by_bit(bank.factors[tiles]), units=units
         )
-        if self.blank.twins:
-            labels = replace(labels, answers=self.blank.answers[rows].reshape(len(tiles), -1))
-        symbols = bind.symbols(bank.stages.native)
-        # Jobs go to users' own code, which may change the circuit.
-        return Labelled(Job(bank.circuit.copy(), symbols, values, size.shots), size, labels)
+        if labels.twins:
+            labels = replace(labels, answers=labels.answers[rows].reshape(units.shape))
+        job = _job(bank, self.X, tiles, rows, self.frames[span], size.shots)
+        return Labelled(job, size, labels)
+
+
+def _job(bank: Bank, X: Floats, tiles: Indices, rows: Indices, frames: Indices, shots: int) -> Job:
+    used, places = np.unique(tiles, return_inverse=True)
+    of_tiles = (bank.tiles[tile].angles() for tile in used)
+    offset, slots, inputs, gain = map(np.array, zip(*of_tiles, strict=True))
+    native, values = bank.stages.native, np.empty((len(rows), bank.size.symbols))
+    for frame in np.unique(frames).tolist():
+        in_frame = np.flatnonzero(frames == frame)
+        for block in (in_frame[each] for each in spans(len(in_frame), _ROWS_AT_ONCE)):
+            own = places[block]
+            angles, x = offset[own], X[rows[block, :, None], inputs[own]]
+            angles[..., slots[0]] += gain[own] * np.arcsin(np.sqrt(x))
+            values[block] = bind.values(native, angles.reshape(len(block), -1), frame)
+    # Jobs go to users' own code, which may change the circuit.
+    return Job(bank.circuit.copy(), bind.symbols(native), values, shots)
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,18 +134,15 @@ class Sweeper:
             distortion = forecast.distortion / MEAN_ABSOLUTE
         gates = [(gate.wires, type(gate).__name__) for gate in stages.native.gates]
         name = hashlib.sha256(repr((qubits, gates)).encode()).hexdigest()[:16]
-        none = np.empty((0, 0), int)
-        return Labels(
-            none,
-            none,
-            none,
-            np.empty((0, 0)),
-            name,
-            self.factor_count,
-            readout,
-            predicted,
-            distortion,
+        return Labels(name, self.factor_count, readout, predicted, distortion)
+
+    def example(self, shots: int) -> Job:
+        """One sweep row, in which every copy runs the first tile."""
+        first, X = (
+            np.zeros((1, self.bank.copies), int),
+            np.full((1, self.bank.source.shape[0]), 0.3),
         )
+        return _job(self.bank, X, first, first, first[:, 0], shots)
 
     def data(self, X: Floats, wanted: Mask, shots: int, taken: Indices) -> Iterator[Sweep]:
         """For the wanted (row, unit). `taken` has the shots so far of each (row, factor, unit)."""
@@ -155,8 +151,7 @@ class Sweeper:
         rows, tiles = np.nonzero(tasks) if bank.mixes_rows else np.nonzero(tasks.T)[::-1]
         have = np.zeros(len(rows), int)
         if taken.size:
-            factors = np.array([tile.factor for tile in bank.tiles])[tiles]
-            have = taken[rows[:, None], factors[:, None], bank.units[tiles]].max(axis=1)
+            have = taken[rows[:, None], bank.factors[tiles, None], bank.units[tiles]].min(axis=1)
 
         def dealt(own: Indices) -> tuple[Indices, Indices]:
             # A copy takes all the units of its rows, which then lose the same contrast.
@@ -168,8 +163,7 @@ class Sweeper:
             places = np.take_along_axis(places, order, axis=1).T
             return padded_tiles[places], np.append(rows, IDLE)[places]
 
-        by_shots = self._shares(shots, have)
-        for share, frames in by_shots.items():
+        for share, frames in self._shares(shots, have).items():
             yield self._sweep(X, [(frame, *dealt(own)) for frame, own in frames], share, self.blank)
 
     def twins(self, rng: np.random.Generator, shots: int, taken: Indices) -> Iterator[Sweep]:
@@ -220,13 +214,6 @@ class Sweeper:
             inputs.append(X[telling])
             answers.append(exact[telling])
         return tiles, np.concatenate(inputs), np.concatenate(answers)
-
-
-def example_job(bank: Bank, X: Floats, shots: int) -> Job:
-    """One sweep row, in which every copy runs the bank's first tile."""
-    angles = np.tile(bank.tiles[0].angles().at(X), bank.copies)
-    native = bank.stages.native
-    return Job(bank.circuit.copy(), bind.symbols(native), bind.values(native, angles), shots)
 
 
 def submissions(

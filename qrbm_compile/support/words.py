@@ -1,6 +1,6 @@
 """Numbers and names as messages and reports write them."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 
@@ -27,3 +27,13 @@ def priced(amount: float, unit: str) -> str:
     if amount < 3600:
         return f"{amount:,.{1 if amount < 100 else 0}f} s"
     return f"{amount:,.0f} s ({timedelta(seconds=round(amount))})"
+
+
+def ago(time: str) -> str:
+    """Such as "3 hours ago", for a time in ISO format."""
+    then = datetime.fromisoformat(time).astimezone(UTC)
+    minutes = max(0, int((datetime.now(UTC) - then).total_seconds() / 60))
+    for unit, length in ("day", 24 * 60), ("hour", 60):
+        if minutes >= 2 * length:
+            return f"{counted(minutes // length, unit)} ago"
+    return f"{counted(minutes, 'minute')} ago"
