@@ -62,8 +62,8 @@ def compile(
     twirl = not options.joint if options.twirl is None else options.twirl
     planner, layers = Planner(chip, options.max_qubits, joint=options.joint, twirl=twirl), []
     for source, units in zip(network.layers, network.units_in_use(), strict=True):
-        layout = planner.layout(source, units, options.tolerance)
-        groups = tuple(TileGroup(stages, source, grid) for stages, grid in layout)
+        tiling = planner.tiling(source, units, options.tolerance)
+        groups = tuple(TileGroup(stages, source, grid) for stages, grid in tiling)
         layers.append(CompiledLayer(source, units, groups))
     if isinstance(network, RotationMachine):
         network.check_circuits(sum(map(len, groups)))

@@ -20,7 +20,7 @@ def compile(
     output: Annotated[Path, Option("--output", "-o", metavar="FOLDER", help="Where to write.")],
     target: options.TargetOption = None,
     data: Annotated[
-        Path | None, Option("--input", metavar="DATA", help="Rows to write circuits for.")
+        Path | None, Option("--input", metavar="DATA", help="ChosenRows to write circuits for.")
     ] = None,
     format: Annotated[
         FileFormat,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import qrbm_compile as qrbm
 from qrbm_compile.cli.console import print_json, stderr, stdout
-from qrbm_compile.cli.run_report import Fields, Rows, how_it_ran, summary, unusable_rows
+from qrbm_compile.cli.run_report import ChosenRows, Fields, how_it_ran, summary, unusable_rows
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.support.words import percent
 
@@ -50,7 +50,7 @@ def fit_in_words(fields: Fields) -> str:
 
 def report_run(
     model: "qrbm.Model",
-    rows: Rows,
+    rows: ChosenRows,
     result: "qrbm.Result",
     *,
     output: Path | None,

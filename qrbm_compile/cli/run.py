@@ -13,7 +13,13 @@ import qrbm_compile as qrbm
 from qrbm_compile.cli import generative, options
 from qrbm_compile.cli.backend import BackendOptions
 from qrbm_compile.cli.console import print_json, stderr, warnings_as_notes
-from qrbm_compile.cli.run_report import Rows, comparison, print_comparison, print_summary, summary
+from qrbm_compile.cli.run_report import (
+    ChosenRows,
+    comparison,
+    print_comparison,
+    print_summary,
+    summary,
+)
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.support.files import check_writable
 
@@ -101,7 +107,7 @@ def run(
         figures.check_picture_path(plot, overwrite=overwrite)
     with warnings_as_notes():
         dataset = qrbm.read_data_for(model, data, channel=channel, label=label, ignore=ignore or ())
-        chosen = Rows.of(dataset, model, rows, allow_clipping=allow_clipping)
+        chosen = ChosenRows.of(dataset, model, rows, allow_clipping=allow_clipping)
 
     def measure(setting: dict[str, Any]) -> "qrbm.Result":
         _fill_in_defaults(setting, model, where)

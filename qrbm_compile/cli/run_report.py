@@ -22,7 +22,7 @@ _SCORES = "accuracy", "accuracy_interval", "accuracy_stderr", "balanced_accuracy
 
 
 @dataclass(frozen=True)
-class Rows:
+class ChosenRows:
     """The rows of a file that a run takes."""
 
     X: "Floats"
@@ -34,7 +34,7 @@ class Rows:
     @classmethod
     def of(
         cls, dataset: "Dataset", model: "qrbm.Model", most: int | None, *, allow_clipping: bool
-    ) -> "Rows":
+    ) -> "ChosenRows":
         import numpy as np
 
         from qrbm_compile.model import class_numbers, unusable_note
@@ -48,7 +48,7 @@ class Rows:
         return cls(X[own], None if labels is None else labels[own], unusable[own], own + 1, len(X))
 
 
-def summary(model: "qrbm.Model", rows: Rows, result: "qrbm.Result") -> Fields:
+def summary(model: "qrbm.Model", rows: ChosenRows, result: "qrbm.Result") -> Fields:
     from qrbm_compile.model import Scores
 
     run = ~rows.unusable

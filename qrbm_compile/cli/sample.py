@@ -43,7 +43,8 @@ def sample(
     output: options.ResultOption = None,
     plot: options.PlotOption = None,
     data: Annotated[
-        Path | None, Option(help="Rows to show in --plot. Default: the model's exact samples.")
+        Path | None,
+        Option(help="ChosenRows to show in --plot. Default: the model's exact samples."),
     ] = None,
     overwrite: options.OverwriteOption = False,
     as_json: options.JsonOption = False,

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from qrbm_compile.data.dataset import Dataset, Names
-from qrbm_compile.data.recordings import Request
+from qrbm_compile.data.recordings import Reading
 from qrbm_compile.data.table import Table, check_values
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Mask
@@ -30,22 +30,22 @@ class Roles:
     categories: frozenset[int] = frozenset()
 
 
-def dataset_of(table: Table, roles: Roles, request: Request) -> Dataset:
+def dataset_of(table: Table, roles: Roles, reading: Reading) -> Dataset:
     """The table's rows. Training leaves out those that it cannot use, and a run keeps all."""
-    values, is_recording = roles.values, request.means_channels(len(roles.values))
+    values, is_recording = roles.values, reading.means_channels(len(roles.values))
     _check_names(table, [roles.label, roles.recording, *([] if is_recording else values)])
-    encoding, is_category = request.recipe.encoding, [c in roles.categories for c in values]
-    if request.model and encoding:  # Read the columns in the model's order, and as it did.
+    encoding, is_category = reading.recipe.encoding, [c in roles.categories for c in values]
+    if reading.model and encoding:  # Read the columns in the model's order, and as it did.
         names = tuple(table.names[column] for column in values) if table.names else None
-        values = request.model.arrange(np.array([values]), names, str(table.path))[0].tolist()
+        values = reading.model.arrange(np.array([values]), names, str(table.path))[0].tolist()
         is_category = (~encoding.holds_numbers).tolist()
     advice = ". Mend it, or leave the column out with --ignore"
-    rows, gaps = _cells(table, values, is_category, "" if request.model or is_recording else advice)
+    rows, gaps = _cells(table, values, is_category, "" if reading.model or is_recording else advice)
     tagged = filter(None, (roles.label, roles.recording))
     tags = {column: table.labels(column) for column in tagged if table.cells[column].count()}
-    if not (kept := _usable_rows(table, values, gaps, tags, request)).all():
+    if not (kept := _usable_rows(table, values, gaps, tags, reading)).all():
         rows, gaps = rows[kept], gaps[kept]
-    if request.learns_encoding:
+    if reading.learns_encoding:
         if empty := [table.titles[values[place]] for place in np.flatnonzero(gaps.all(axis=0))]:
             raise QRBMError(f"{table.path} has only gaps in {listing(empty)}. Use --ignore.")
         encoding = Encoding.of(rows, is_category)
@@ -57,7 +57,7 @@ def dataset_of(table: Table, roles: Roles, request: Request) -> Dataset:
     if encoding:
         check_values(table.path, len(rows) * len(encoding.column_of_feature))
         _warn_of_gaps(table, filled)
-    if encoding and request.model:
+    if encoding and reading.model:
         _warn_of_unseen(table, values, rows, encoding)
     return Dataset(
         rows,
@@ -76,19 +76,19 @@ def dataset_of(table: Table, roles: Roles, request: Request) -> Dataset:
 
 
 def _usable_rows(
-    table: Table, values: list[int], gaps: Mask, tags: dict[int, Names], request: Request
+    table: Table, values: list[int], gaps: Mask, tags: dict[int, Names], reading: Reading
 ) -> Mask:
     """The rows to keep. A gap that can be neither filled nor left out is refused."""
-    if request.model:  # Every row keeps its place, and one without a label can still be run.
-        if not request.recipe.encoding:
+    if reading.model:  # Every row keeps its place, and one without a label can still be run.
+        if not reading.recipe.encoding:
             table.refuse(gaps, values, "the value is missing")
         return np.ones(len(gaps), dtype=bool)
     missing = np.column_stack([gaps, *(cells == NO_LABEL for cells in tags.values())])
     unusable, why = missing.any(axis=1), "a missing value"
-    if request.learns_encoding:
+    if reading.learns_encoding:
         unusable = missing[:, len(values) :].any(axis=1) | mostly(gaps)
         why = "no label or mostly gaps"
-    if unusable.all() or request.means_channels(len(values)):  # Later samples would shift.
+    if unusable.all() or reading.means_channels(len(values)):  # Later samples would shift.
         table.refuse(missing, [*values, *tags], "the value is missing")
     if lines := table.cells.index[unusable].tolist():
         note = f"left out {counted(len(lines), 'row')} with {why}"

@@ -10,21 +10,21 @@ import pandas as pd
 from qrbm_compile.data.cells import Roles, dataset_of
 from qrbm_compile.data.dataset import Dataset
 from qrbm_compile.data.layout import CLASS_NAMES, LABELS
-from qrbm_compile.data.recordings import Request, cut, is_bookkeeping, pick_channel
+from qrbm_compile.data.recordings import Reading, cut, is_bookkeeping, pick_channel
 from qrbm_compile.data.table import Table
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.support.words import listing
 
 
-def examples(table: Table, request: Request) -> Dataset:
-    """One example per row or, if the request means so, the windows of one column."""
-    recipe, model = request.recipe, request.model
-    label, ignored = _named(table, request)
+def examples(table: Table, reading: Reading) -> Dataset:
+    """One example per row or, if the reading means so, the windows of one column."""
+    recipe, model = reading.recipe, reading.model
+    label, ignored = _named(table, reading)
     keys = {c: title.casefold() for c, title in table.titles.items() if c not in (label, *ignored)}
     inputs = {name.casefold() for name in recipe.columns or ()}  # Those of a trained model.
     free = {column: key for column, key in keys.items() if key not in inputs}
     recording = next((column for column in free if free[column] == "recording"), None)
-    label = label or _find_label(table, free, request)
+    label = label or _find_label(table, free, reading)
     others = [column for column in keys if column not in (label, recording)]
     candidates = [column for column in others if not is_bookkeeping(keys[column])]
     values = [column for column in candidates if column not in table.text]
@@ -33,14 +33,14 @@ def examples(table: Table, request: Request) -> Dataset:
     elif model and recipe.encoding and len(candidates) == model.width:
         values = candidates  # By position, since a column may be a category or all gaps.
 
-    if request.means_channels(len(values)):
+    if reading.means_channels(len(values)):
         offered = others if recipe.channel else [c for c in values if c not in table.flags]
-        channel = offered[pick_channel([table.titles[c] for c in offered], request, table.path)]
-        samples = dataset_of(table, Roles([channel], label, recording, ignored), request)
-        windows = cut(samples, request, table.cells.index)
+        channel = offered[pick_channel([table.titles[c] for c in offered], reading, table.path)]
+        samples = dataset_of(table, Roles([channel], label, recording, ignored), reading)
+        windows = cut(samples, reading, table.cells.index)
         found = replace(windows.recipe, channel=recipe.channel)
         return replace(windows, recipe=found, picked=(table.titles[channel],))
-    learns = request.learns_encoding
+    learns = reading.learns_encoding
     categories = {column for column in candidates if learns and table.is_category(column)}
     values = sorted({*values, *categories})
     if not model or len(values) != model.width:
@@ -55,16 +55,16 @@ def examples(table: Table, request: Request) -> Dataset:
         why = "Codes and free text are no inputs, and an index or a clock can give the class away."
         warnings.warn(f"{table.path}: left out {which}. {why}", stacklevel=1)
     roles = Roles(values, label, recording, {*ignored, *unused}, frozenset(categories))
-    return dataset_of(table, roles, request)
+    return dataset_of(table, roles, reading)
 
 
-def _named(table: Table, request: Request) -> tuple[int | None, set[int]]:
+def _named(table: Table, reading: Reading) -> tuple[int | None, set[int]]:
     """The label's column and the ignored ones, as the user names them or a model remembers."""
-    recipe, width = request.recipe, len(table.titles)
+    recipe, width = reading.recipe, len(table.titles)
     label, ignore = recipe.label, recipe.ignore
     places: dict[Any, int] = {number: c for c in table.titles for number in (c, str(c))}
-    if request.model and request.remembered:  # Numbers apply only to the layout of training.
-        extra = width - request.model.width
+    if reading.model and reading.remembered:  # Numbers apply only to the layout of training.
+        extra = width - reading.model.width
         if isinstance(label, int) and extra == len(ignore):  # No label: renumber the rest.
             ignore, label = tuple(int(n) - 1 if int(n) > label else n for n in ignore), None
         same_layout = extra == len(ignore) + bool(label) or (recipe.window and extra)
@@ -72,16 +72,16 @@ def _named(table: Table, request: Request) -> tuple[int | None, set[int]]:
             places.clear()
     places |= {name.casefold(): column for column, name in table.names.items()}
     found = {c: places.get(c.casefold() if isinstance(c, str) else c) for c in (label, *ignore)}
-    if not request.remembered and (absent := [c for c in found if c and not found[c]]):
+    if not reading.remembered and (absent := [c for c in found if c and not found[c]]):
         has = listing(table.names.values()) or f"numbered from 1 to {width}"
         raise QRBMError(f"{table.path} has no column {absent[0]!r}. Its columns are {has}.")
     return found[label], {column for column in found.values() if column and column != found[label]}
 
 
-def _find_label(table: Table, free: dict[int, str], request: Request) -> int | None:
+def _find_label(table: Table, free: dict[int, str], reading: Reading) -> int | None:
     """The column with a usual name for classes, or else the only one of text, if it repeats."""
-    recipe, model = request.recipe, request.model
-    if request.in_folder or (model and recipe.channel) or LABELS & set(free.values()):
+    recipe, model = reading.recipe, reading.model
+    if reading.in_folder or (model and recipe.channel) or LABELS & set(free.values()):
         return next((column for column in free if free[column] in LABELS), None)
     if named := [column for column in free if free[column] in CLASS_NAMES]:
         return named[0] if len(named) == 1 else None

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from itertools import zip_longest
 
-from qrbm_compile.data.recordings import Request, is_bookkeeping
+from qrbm_compile.data.recordings import Reading, is_bookkeeping
 from qrbm_compile.errors import QRBMError
 
 LABELS = {"label", "labels"}
@@ -28,9 +28,9 @@ _is_unit = re.compile(
 class Layout:
     """Data has the commonest shape, in which a cell is text (0), a number (1) or a flag (2)."""
 
-    def __init__(self, head: list[str], request: Request) -> None:
+    def __init__(self, head: list[str], reading: Reading) -> None:
         lines = [line for line in head if line.strip(BLANK)]
-        self.separator = _separator(lines, request)  # An empty one stands for white space.
+        self.separator = _separator(lines, reading)  # An empty one stands for white space.
         if self.separator == "\t" and _are_aligned(lines[_SAMPLE]):
             lines = [re.sub("\t+", "\t", line) for line in lines]
         rows = [_split(line, self.separator) for line in lines]
@@ -43,10 +43,10 @@ class Layout:
         padding = lines[first].removeprefix(lines[first].rstrip(PADDING))
         self.padded_width = len(usual) + (padding.count(self.separator) if self.separator else 0)
 
-        header, start = self._header(rows, first, request)
+        header, start = self._header(rows, first, reading)
         second = rows[start] if header and start < len(rows) else []
         are_units = all(map(_is_unit, second)) and not GAPS.issuperset(second)  # NA is no unit.
-        if are_units and not _recurs(rows, start, request):
+        if are_units and not _recurs(rows, start, reading):
             start += 1
         if start == len(rows):
             raise QRBMError("it has no rows of data.")
@@ -55,13 +55,13 @@ class Layout:
         header[:1] = [name.lstrip("#% ") for name in header[:1] if self.separator or name != "#"]
         self.names, self.width = header, len(header or usual)
         self.decimal = _decimal_mark(rows[start:][_SAMPLE], self.separator)
-        reads_as_trained = request.model and not request.recipe.encoding  # Such as one of 0.2.0.
+        reads_as_trained = reading.model and not reading.recipe.encoding  # Such as one of 0.2.0.
         # A workbook arrives as quoted cells between tabs, and its points are always decimal.
         is_localised = self.separator == ";" or (self.separator == "\t" and '"' not in lines[-1])
         if is_localised and self.decimal == "." and not reads_as_trained:
             _refuse_thousands_points(rows[start:])
         # These columns stay as they are written, since a class may be "01".
-        named = request.recipe.label, *request.recipe.categories
+        named = reading.recipe.label, *reading.recipe.categories
         tags = {*LABELS, *CLASS_NAMES, "recording", *(str(name).casefold() for name in named)}
         columns = enumerate(zip_longest(usual, map(str.casefold, self.names), fillvalue=""))
         self.texts = [n for n, (value, name) in columns if not value or tags & {name, str(n + 1)}]
@@ -79,21 +79,21 @@ class Layout:
         cells = len(_split(line, self.separator))
         return max(cells, self.width) if written >= max(self.padded_width, self.width) else cells
 
-    def _header(self, rows: list[list[str]], first: int, request: Request) -> tuple[list[str], int]:
+    def _header(self, rows: list[list[str]], first: int, reading: Reading) -> tuple[list[str], int]:
         """The header's cells, if any, and the index of the next row. Higher rows are titles."""
         usual, width = rows[first], len(rows[first])
-        given = {str(c).casefold() for c in (request.recipe.label, *request.recipe.ignore) if c}
+        given = {str(c).casefold() for c in (reading.recipe.label, *reading.recipe.ignore) if c}
         below = {cell.casefold() for cells in rows[first + 1 :] for cell in cells}
         for index, cells in reversed(list(enumerate(rows[: first + 1]))):
             names = {cell.lstrip("#% ").casefold() for cell in cells if not is_number(cell)} - below
             is_setting = len(cells) == 2 and index < first - 1  # Such as "Class,A" in a preamble.
             is_known = names & (LABELS | given) or (names & CLASS_NAMES and not is_setting)
-            if 2 * len(cells) > width and (is_known or _is_numbered(rows, index, request)):
+            if 2 * len(cells) > width and (is_known or _is_numbered(rows, index, reading)):
                 return cells, index + 1
-        if not any(map(_is_value, usual)) and not _recurs(rows, first, request):
+        if not any(map(_is_value, usual)) and not _recurs(rows, first, reading):
             return usual, first + 1  # In a table of text, a header has the shape of the data.
         while first and (
-            _is_faulty_data(rows[first - 1], usual) or _recurs(rows, first - 1, request)
+            _is_faulty_data(rows[first - 1], usual) or _recurs(rows, first - 1, reading)
         ):
             first -= 1  # So that a fault in the first rows is reported, not taken for a title.
         two_above, above = [[], [], *rows][first : first + 2]
@@ -114,7 +114,7 @@ def _split(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def _separator(lines: list[str], request: Request) -> str:
+def _separator(lines: list[str], reading: Reading) -> str:
     """The first of the usual separators that sets a value apart in a good share of the lines."""
     sample, counts, splitting = lines[_SAMPLE], {}, []
     for separator in ("\t", ";", "|", ",", ""):
@@ -128,10 +128,10 @@ def _separator(lines: list[str], request: Request) -> str:
     elif "," in splitting and best not in lines[0]:
         widths = {len(_split(line, ",")) for line in lines}
         best = "," if len(widths) == 1 else best  # Commas fit the header too, and the other not.
-    return "" if best == "," and _has_decimal_commas(lines, request) else best
+    return "" if best == "," and _has_decimal_commas(lines, reading) else best
 
 
-def _has_decimal_commas(lines: list[str], request: Request) -> bool:
+def _has_decimal_commas(lines: list[str], reading: Reading) -> bool:
     """Whether commas stand inside numbers, as in `1,05` and `1,5 2,5`, and separate no cells."""
     words = [[word for word in line.rstrip(PADDING).split() if "," in word] for line in lines]
     could_be = [all(re.fullmatch(r"-?\d+,\d+([eE]\S+)?", word) for word in own) for own in words]
@@ -148,7 +148,7 @@ def _has_decimal_commas(lines: list[str], request: Request) -> bool:
     leading_zeros = any(re.search(r",0\d", n) for n in numbers)
     if above and (leading_zeros or (start == 1 and len(above) == len(lines[1].split()))):
         return True  # The header has one name for the number.
-    recipe, takes_two = request.recipe, request.model and request.model.width == 2
+    recipe, takes_two = reading.recipe, reading.model and reading.model.width == 2
     needs_two_columns = recipe.label or recipe.ignore or recipe.channel or takes_two
     if needs_two_columns and not leading_zeros:
         return False
@@ -188,25 +188,25 @@ def _are_aligned(lines: list[str]) -> bool:
     return len({sum(map(bool, cells)) for cells in rows}) == 1 < len(set(map(len, rows)))
 
 
-def _recurs(rows: list[list[str]], index: int, request: Request) -> bool:
+def _recurs(rows: list[list[str]], index: int, reading: Reading) -> bool:
     """Whether half of this row's cells are words that its columns repeat, as categories do."""
     below = {(n, cell) for cells in rows[index + 1 :] for n, cell in enumerate(cells)}
-    known = {value for values in request.recipe.categories.values() for value in values}
+    known = {value for values in reading.recipe.categories.values() for value in values}
     cells = [(n, cell) for row in rows[index : index + 1] for n, cell in enumerate(row) if cell]
     words = [(n, cell) for n, cell in cells if not _is_value(cell) and cell not in NUMBER_GAPS]
     return 2 * sum(word in below or word[1] in known for word in words) >= max(1, len(cells))
 
 
-def _is_numbered(rows: list[list[str]], index: int, request: Request) -> bool:
+def _is_numbered(rows: list[list[str]], index: int, reading: Reading) -> bool:
     """Whether this row is a header of numbers: the model's names, or a count from 0 or 1."""
     top, below, width = rows[index], rows[index + 1 :], len(rows[index])
     numbers, is_top = [*map(str, range(width))], not index or len(rows[index - 1]) != width
     if not top[0] or (is_bookkeeping(top[0]) and is_number(rows[-1][0])):  # After an index.
         has_index = "".join(cells[0] for cells in below[:3]) in ("012", "123")
         return any(map(is_number, top)) and (top[1:] == numbers[:-1] or (is_top and has_index))
-    inputs = set(request.recipe.columns or ())
+    inputs = set(reading.recipe.columns or ())
     is_expected = inputs <= {*top} and not inputs <= {"0", "1"}
-    if top[0] == "1" and width > 2 and not (request.model or request.means_channels(width)):
+    if top[0] == "1" and width > 2 and not (reading.model or reading.means_channels(width)):
         numbers = [str(number + 1) for number in range(width)]
     if not is_top or is_expected or top != numbers:
         return is_top and is_expected

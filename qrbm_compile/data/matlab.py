@@ -7,12 +7,12 @@ from typing import IO, Any
 import numpy as np
 import scipy
 
-from qrbm_compile.data.recordings import MAX_CHANNELS, Request, is_bookkeeping, pick_channel
+from qrbm_compile.data.recordings import MAX_CHANNELS, Reading, is_bookkeeping, pick_channel
 from qrbm_compile.data.table import check_values
 from qrbm_compile.errors import QRBMError
 
 
-def read_channel(stream: IO[bytes], path: Path, request: Request) -> tuple[str, Any]:
+def read_channel(stream: IO[bytes], path: Path, reading: Reading) -> tuple[str, Any]:
     """The name and the samples of the requested channel. Samples run along the longer side."""
     if (version := scipy.io.matlab.matfile_version(stream)[0]) == 2:
         raise QRBMError(f"{path} is a MATLAB 7.3 file. Save it with the option -v7.")
@@ -37,11 +37,11 @@ def read_channel(stream: IO[bytes], path: Path, request: Request) -> tuple[str, 
     }
     fields: dict[str, Any] = {}
     # A model without a channel was trained on a file's only variable, perhaps beside structs.
-    if not (request.model and request.recipe.channel is None and _channels(shapes)):
+    if not (reading.model and reading.recipe.channel is None and _channels(shapes)):
         for name in (name for name, (_, _, kind) in variables.items() if kind == "struct"):
             fields.update(_numeric_fields(name, load(name)))
     channels = _channels(shapes | {name: array.shape for name, array in fields.items()})
-    picked = list(channels)[pick_channel(list(channels), request, path)]
+    picked = list(channels)[pick_channel(list(channels), reading, path)]
     name, column = channels[picked]
     values = fields[name] if name in fields else np.atleast_2d(load(name))
     check_values(path, values.size)

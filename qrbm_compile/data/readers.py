@@ -19,7 +19,7 @@ import scipy
 from qrbm_compile.data.columns import examples
 from qrbm_compile.data.dataset import Dataset
 from qrbm_compile.data.matlab import read_channel
-from qrbm_compile.data.recordings import DEFAULT_WINDOW, Request, cut, pick_channel
+from qrbm_compile.data.recordings import DEFAULT_WINDOW, Reading, cut, pick_channel
 from qrbm_compile.data.table import Table, check_values, parse
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.model import Model, Recipe
@@ -54,25 +54,25 @@ def read_data(
         signals: Whether the values are known to be samples, so that a narrow table is a recording.
         label, ignore: The column of classes and those to leave out, by name or by number from 1.
     """
-    request = Request(recipe=Recipe(window=window, cut=True), signals=signals)
-    return _read(Path(path), request, channel, label, ignore)
+    reading = Reading(recipe=Recipe(window=window, cut=True), signals=signals)
+    return _read(Path(path), reading, channel, label, ignore)
 
 
 def read_data_for(
     model: Model, path: PathLike, *, channel: Any = None, label: Any = None, ignore: Any = ()
 ) -> Dataset:
     """Read new data as the model's was read. The options replace what the model remembers."""
-    request = Request(recipe=model.recipe, model=model, remembered=True)
-    return _read(Path(path), request, channel, label, ignore)
+    reading = Reading(recipe=model.recipe, model=model, remembered=True)
+    return _read(Path(path), reading, channel, label, ignore)
 
 
-def _read(path: Path, request: Request, channel: Any, label: Any, ignore: Any) -> Dataset:
+def _read(path: Path, reading: Reading, channel: Any, label: Any, ignore: Any) -> Dataset:
     if channel is not None:
-        request = request.changed(channel=channel)
+        reading = reading.changed(channel=channel)
     if label is not None or np.size(ignore):
-        request = replace(request.changed(label=label, ignore=ignore), remembered=False)
+        reading = replace(reading.changed(label=label, ignore=ignore), remembered=False)
     with explained(path, "a folder"):
-        dataset = _read_folder(path, request) if path.is_dir() else _read_file(path, request)
+        dataset = _read_folder(path, reading) if path.is_dir() else _read_file(path, reading)
     found = dataset.recipe
     if channel is not None and found.channel is None:
         raise QRBMError(f"{path} has one example per row, so there is no channel to pick.")
@@ -81,12 +81,12 @@ def _read(path: Path, request: Request, channel: Any, label: Any, ignore: Any) -
     return dataset
 
 
-def _read_folder(folder: Path, request: Request) -> Dataset:
-    window, rate = request.recipe.window or DEFAULT_WINDOW, request.recipe.rate
-    request = request.changed(window=window, cut=True, columns=None, encoding=None)
+def _read_folder(folder: Path, reading: Reading) -> Dataset:
+    window, rate = reading.recipe.window or DEFAULT_WINDOW, reading.recipe.rate
+    reading = reading.changed(window=window, cut=True, columns=None, encoding=None)
     parts, values = [], 0
     for name, label in _classes_by_file(folder).items():
-        part = _read_file(folder / name, replace(request.changed(rate=rate), in_folder=True))
+        part = _read_file(folder / name, replace(reading.changed(rate=rate), in_folder=True))
         values += part.rows.size
         check_values(folder, values)
         labels = np.full(len(part.rows), label) if part.labels is None else part.labels
@@ -121,7 +121,7 @@ def _bare_name(path: Path) -> Path:
     return path.with_suffix("") if path.suffix.lower() in COMPRESSED else path
 
 
-def _read_file(path: Path, request: Request) -> Dataset:
+def _read_file(path: Path, reading: Reading) -> Dataset:
     if path.exists() and not path.is_file():
         raise QRBMError(f"{path} is not a regular file. Save the data to one first.")
     outer, suffix = path.suffix.lower(), _bare_name(path).suffix.lower()
@@ -141,20 +141,20 @@ def _read_file(path: Path, request: Request) -> Dataset:
                 f"{path} is in sktime's format. Load it with sktime or aeon, and save the series "
                 "and their classes as 'signals' and 'labels' in an .npz file."
             )
-        dataset = _READERS.get(suffix, partial(_read_table, suffix))(stream, path, request)
-    wants_windows = request.recipe.window and request.recipe.cut
-    return cut(dataset, request) if wants_windows and not dataset.recipe.cut else dataset
+        dataset = _READERS.get(suffix, partial(_read_table, suffix))(stream, path, reading)
+    wants_windows = reading.recipe.window and reading.recipe.cut
+    return cut(dataset, reading) if wants_windows and not dataset.recipe.cut else dataset
 
 
-def _read_table(suffix: str, stream: IO[bytes], path: Path, request: Request) -> Dataset:
+def _read_table(suffix: str, stream: IO[bytes], path: Path, reading: Reading) -> Dataset:
     """Any table is parsed as text, with each row on the line where the user sees it."""
     kind = "a .xlsx file" if suffix == ".xlsx" else "a table saved as 'CSV UTF-8'"
     nominal: list[int] = []
     with explained(path, kind), io.TextIOWrapper(stream, encoding="utf-8-sig") as text:
         converted = {".xlsx": _sheet(stream, path), ".arff": _arff(text, path, nominal)}
-        table = parse(converted.get(suffix, text), path, request)
+        table = parse(converted.get(suffix, text), path, reading)
         table.nominal.update(nominal)
-        return examples(table, request)
+        return examples(table, reading)
 
 
 def _sheet(stream: IO[bytes], path: Path) -> Iterator[str]:
@@ -187,7 +187,7 @@ def _arff(text: Iterator[str], path: Path, nominal: list[int]) -> Iterator[str]:
         yield ",".join(names) if line.lower() == "@data" else re.sub(r'^[@%].*| %[^"]*$', "", line)
 
 
-def _read_parquet(stream: IO[bytes], path: Path, request: Request) -> Dataset:
+def _read_parquet(stream: IO[bytes], path: Path, reading: Reading) -> Dataset:
     try:
         frame = pd.read_parquet(stream, engine="pyarrow")
     except ImportError:
@@ -198,7 +198,7 @@ def _read_parquet(stream: IO[bytes], path: Path, request: Request) -> Dataset:
     cells = pd.DataFrame({n: _plain(column) for n, (_, column) in enumerate(frame.items())})
     table = Table(path, cells.set_axis(cells.index + 1), [str(name) for name in frame.columns])
     table.nominal.update(n for n, kind in enumerate(frame.dtypes, start=1) if kind == "category")
-    return examples(table, request)
+    return examples(table, reading)
 
 
 def _plain(column: pd.Series) -> Any:
@@ -209,7 +209,7 @@ def _plain(column: pd.Series) -> Any:
     return (column if is_flags else column.astype("string")).to_numpy(object, na_value=np.nan)
 
 
-def _read_npz(stream: IO[bytes], path: Path, request: Request) -> Dataset:
+def _read_npz(stream: IO[bytes], path: Path, reading: Reading) -> Dataset:
     found = read_arrays(path, max_bytes=MAX_FILE_BYTES)
     arrays = {name.lower(): array for name, array in found.items()}
     rows, is_signals = arrays.get("signals", arrays.get("features")), "signals" in arrays
@@ -219,42 +219,42 @@ def _read_npz(stream: IO[bytes], path: Path, request: Request) -> Dataset:
     labels = arrays.get("labels", arrays.get("label"))
     check_values(path, rows.size)
     if is_signals and rows.ndim == 1 and labels is None:
-        return _recording(rows, path, request)
+        return _recording(rows, path, reading)
     return Dataset(rows, labels, arrays.get("recordings"), signals=is_signals, source=str(path))
 
 
-def _read_npy(stream: IO[bytes], path: Path, request: Request) -> Dataset:
+def _read_npy(stream: IO[bytes], path: Path, reading: Reading) -> Dataset:
     array = read_array(stream, path)
     check_values(path, array.size)
     if array.ndim == 1:
-        return _recording(array, path, request)
+        return _recording(array, path, reading)
     rows = Dataset(array, source=str(path)).rows
-    if request.recipe.channel and len(rows) < rows.shape[1]:  # Samples run along the longer side.
+    if reading.recipe.channel and len(rows) < rows.shape[1]:  # Samples run along the longer side.
         rows = rows.T
-    return examples(Table(path, pd.DataFrame(rows, range(1, len(rows) + 1)), names=[]), request)
+    return examples(Table(path, pd.DataFrame(rows, range(1, len(rows) + 1)), names=[]), reading)
 
 
-def _read_wav(stream: IO[bytes], path: Path, request: Request) -> Dataset:
+def _read_wav(stream: IO[bytes], path: Path, reading: Reading) -> Dataset:
     rate, samples = scipy.io.wavfile.read(io.BytesIO(stream.read()))  # Else it skips unpacking.
-    if (expected := request.recipe.rate) not in (None, rate):
+    if (expected := reading.recipe.rate) not in (None, rate):
         raise QRBMError(f"{path} is sampled at {rate:,} Hz, not {expected:,}. Resample it.")
     check_values(path, samples.size)
     channels = np.atleast_2d(samples.T)
-    samples = channels[pick_channel([str(n + 1) for n in range(len(channels))], request, path)]
+    samples = channels[pick_channel([str(n + 1) for n in range(len(channels))], reading, path)]
     if samples.dtype.kind != "f":  # Full scale is ±1 at any depth. Only 8 bits are unsigned.
         samples = samples / 2.0 ** (8 * samples.itemsize - 1) - (samples.dtype.kind == "u")
-    recipe = Recipe(channel=request.recipe.channel, rate=rate)
-    return _recording(samples, path, request, recipe=recipe)
+    recipe = Recipe(channel=reading.recipe.channel, rate=rate)
+    return _recording(samples, path, reading, recipe=recipe)
 
 
-def _read_mat(stream: IO[bytes], path: Path, request: Request) -> Dataset:
-    name, samples = read_channel(stream, path, request)
-    recipe = Recipe(channel=request.recipe.channel)
-    return _recording(samples, path, request, recipe=recipe, picked=(name,))
+def _read_mat(stream: IO[bytes], path: Path, reading: Reading) -> Dataset:
+    name, samples = read_channel(stream, path, reading)
+    recipe = Recipe(channel=reading.recipe.channel)
+    return _recording(samples, path, reading, recipe=recipe, picked=(name,))
 
 
-def _recording(samples: Any, path: Path, request: Request, **known: Any) -> Dataset:
-    return cut(Dataset(samples[None], signals=True, source=str(path), **known), request)
+def _recording(samples: Any, path: Path, reading: Reading, **known: Any) -> Dataset:
+    return cut(Dataset(samples[None], signals=True, source=str(path), **known), reading)
 
 
 _READERS = {

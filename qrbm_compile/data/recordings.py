@@ -29,7 +29,7 @@ is_bookkeeping = re.compile(f"(?i){_INDEX}|{_CLOCK}").fullmatch
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class Reading:
     """What the user, or a trained model, says about the data that is to be read.
 
     Attributes:
@@ -46,8 +46,8 @@ class Request:
     signals: bool = False
     in_folder: bool = False
 
-    def changed(self, **recipe: Any) -> "Request":
-        """The same request, with these fields of its recipe replaced."""
+    def changed(self, **recipe: Any) -> "Reading":
+        """The same reading, with these fields of its recipe replaced."""
         return replace(self, recipe=replace(self.recipe, **recipe))
 
     @property
@@ -62,17 +62,17 @@ class Request:
         return (narrow or self.in_folder or has_channel) and columns <= MAX_CHANNELS
 
 
-def pick_channel(names: Sequence[str], request: Request, path: Path) -> int:
+def pick_channel(names: Sequence[str], reading: Reading, path: Path) -> int:
     """Match a whole name, or a number from 1, or a part of a name, as DE is of X118_DE_time."""
     channels = [n for n, name in enumerate(names) if not is_bookkeeping(name)]
     offered = listing([names[n] for n in channels])
     choices = f"Its channels are {offered}: pick one by name, or by number from 1."
     if not channels:
         choices = "It has none: a channel is a series of numbers, and no index, clock or label."
-    if (channel := request.recipe.channel) is None:
+    if (channel := reading.recipe.channel) is None:
         if len(channels) == 1:
             return channels[0]
-        if request.signals and not request.recipe.window:
+        if reading.signals and not reading.recipe.window:
             choices += f" If each row is a window, add --window {len(channels)}."
         raise QRBMError(f"{path} needs a channel (--channel). {choices}")
     wanted = channel.strip().casefold()
@@ -89,13 +89,13 @@ def pick_channel(names: Sequence[str], request: Request, path: Path) -> int:
     return matches[0]
 
 
-def cut(dataset: Dataset, request: Request, lines: Any = None) -> Dataset:
+def cut(dataset: Dataset, reading: Reading, lines: Any = None) -> Dataset:
     """Cut each recording into windows that do not overlap, and drop what is left over.
 
     Each row is a recording, unless `lines` gives the line numbers of one column of samples. Then a
     new recording starts wherever the label or the recording's name changes.
     """
-    window, (rows, width) = request.recipe.window or DEFAULT_WINDOW, dataset.rows.shape
+    window, (rows, width) = reading.recipe.window or DEFAULT_WINDOW, dataset.rows.shape
     tags = {key: tag for key in ("labels", "recordings") if (tag := vars(dataset)[key]) is not None}
     changes = np.any([tag[1:] != tag[:-1] for tag in tags.values()], axis=0)
     edges = np.arange(rows + 1) if lines is None else np.r_[0, np.flatnonzero(changes) + 1, rows]

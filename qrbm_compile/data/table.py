@@ -11,7 +11,7 @@ import pandas as pd
 
 from qrbm_compile.data.dataset import Names, clean_name
 from qrbm_compile.data.layout import BLANK, GAPS, NUMBER_GAPS, PADDING, Layout, is_number
-from qrbm_compile.data.recordings import Request
+from qrbm_compile.data.recordings import Reading
 from qrbm_compile.errors import QRBMError, prefixed
 from qrbm_compile.ir.arrays import Floats, Mask
 from qrbm_compile.model.labels import NO_LABEL
@@ -114,14 +114,14 @@ def check_values(path: Path, count: int) -> None:
         raise QRBMError(f"{path} holds more than the limit of {MAX_VALUES:,} values. Use a part.")
 
 
-def parse(text: Iterator[str], path: Path, request: Request) -> Table:
+def parse(text: Iterator[str], path: Path, reading: Reading) -> Table:
     """Read the lines in blocks, so that memory holds little more than the numbers."""
     lines, head, size = _joined(text, path), list[str](), 0
     while size < _HEAD_CHARACTERS and (more := list(islice(lines, 6))):
         head += more
         size += sum(map(len, more))
     with prefixed(path):
-        found = Layout(head, request)
+        found = Layout(head, reading)
     lines, frames, first = chain(head[found.start :], lines), list[pd.DataFrame](), found.start + 1
     while block := list(islice(lines, max(2048, 2**18 // found.width))):
         frames.append(_parse_block(block, first, found, path))

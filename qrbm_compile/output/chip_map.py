@@ -35,14 +35,14 @@ _COPY_COLOURS = 0.3 + 0.7 * matplotlib.colormaps["Set3"]([0, 2, 3, 5, 6, 4, 7, 1
 Places = Mapping[int, Floats]
 
 
-class Labels(NamedTuple):
+class QubitNames(NamedTuple):
     """What sits on the qubits in the first tile of a template, numbered as in the whole layer."""
 
     start: list[tuple[str, cirq.Qid]]
     end: list[tuple[str, cirq.Qid]]
 
     @classmethod
-    def of(cls, template: TemplateReport) -> "Labels":
+    def of(cls, template: TemplateReport) -> "QubitNames":
         tile = next(iter(template.group))
         names = tile.source.unit_names
         inputs = [
@@ -88,7 +88,7 @@ def draw_chip(axes: Axes, template: TemplateReport, target: Target) -> None:
         zorder=2,
     )
     qubit_places = {target.qubits[index]: places[index] for index in graph}
-    _label_units(axes, Labels.of(template), qubit_places, diameter)
+    _label_units(axes, QubitNames.of(template), qubit_places, diameter)
     _label_qubits(axes, target, places, diameter)
     axes.update_datalim([points.min(axis=0) - 0.5, points.max(axis=0) + 0.5])
     axes.margins(0.01)
@@ -100,7 +100,7 @@ def draw_chip(axes: Axes, template: TemplateReport, target: Target) -> None:
 
 def key_entries(template: TemplateReport, names: Mapping[str, str]) -> list[Patch]:
     """The key to the map: each copy's colour and units, then the `names` of the other labels."""
-    labels = Labels.of(template)
+    labels = QubitNames.of(template)
     measured = [label for label, _ in labels.end]
 
     def named(label: str) -> str:
@@ -203,7 +203,7 @@ def _colours(axes: Axes, title: str, errors: Floats) -> Floats:
 
 
 def _label_units(
-    axes: Axes, labels: Labels, places: Mapping[cirq.Qid, Floats], diameter: float
+    axes: Axes, labels: QubitNames, places: Mapping[cirq.Qid, Floats], diameter: float
 ) -> None:
     start, end = defaultdict(list), {qubit: [unit] for unit, qubit in labels.end}
     for unit, qubit in labels.start:  # A unit that starts late may follow another on its qubit.

@@ -14,7 +14,7 @@ from qrbm_compile.compiled import CompiledLayer, CompiledNetwork, TileGroup
 from qrbm_compile.ir import BoltzmannMachine
 from qrbm_compile.output.counts import Counts
 from qrbm_compile.passes import cost_model
-from qrbm_compile.passes.estimate import Budget
+from qrbm_compile.passes.estimate import Faults
 from qrbm_compile.passes.forecast import LayerForecast, output_error, probes
 from qrbm_compile.passes.stages import STAGES
 from qrbm_compile.passes.tolerance import predicted_errors
@@ -58,8 +58,8 @@ class TemplateReport:
         return self.group.frames
 
     @property
-    def budget(self) -> Budget:
-        return self.group.stages.budget
+    def faults(self) -> Faults:
+        return self.group.stages.faults
 
     @property
     def signal(self) -> float:
@@ -92,8 +92,8 @@ class TemplateReport:
     def to_dict(self) -> dict[str, Any]:
         return {
             **_fields(self, "shape", "circuits", "construction", "copies", "frames", "signal"),
-            **_fields(self.budget, "duration_ns", "error"),
-            "faults": _fields(self.budget, "gates", "idling", "readout"),
+            **_fields(self.faults, "duration_ns", "error"),
+            "faults": _fields(self.faults, "gates", "idling", "readout"),
             "stages": {stage: asdict(counts) for stage, counts in self.stages.items()},
             "start": [(name, str(qubit)) for name, qubit in self.start],
             "end": [(name, str(qubit)) for name, qubit in self.end],
@@ -158,7 +158,7 @@ class LayerReport:
     @property
     def duration_ns(self) -> float:
         """Of the longest circuit."""
-        return max((each.budget.duration_ns for each in self.templates), default=0.0)
+        return max((each.faults.duration_ns for each in self.templates), default=0.0)
 
     @property
     def slices(self) -> int:

@@ -75,7 +75,7 @@ def report_figure(*reports: Report, layer: int | None = None, model: object = No
         axes = panel.subplot_mosaic("cg;ce", width_ratios=(3, 1))
         draw_chip(axes["c"], template, report.target)
         _draw_gates(axes["g"], template)
-        _draw_budget(axes["e"], template, typical=not report.target.calibrated)
+        _draw_faults(axes["e"], template, typical=not report.target.calibrated)
         if key:
             style: Any = {"ncols": _KEY_COLUMNS, "fontsize": 9, "frameon": False}
             _as_typed(panel.legend(handles=key, loc="outside lower center", **style))
@@ -235,12 +235,12 @@ def _draw_gates(axes: Axes, template: TemplateReport) -> None:
     axes.set_title("Two-qubit gates\ntextbook: their worth in CNOTs", fontsize=11)
 
 
-def _draw_budget(axes: Axes, template: TemplateReport, *, typical: bool) -> None:
-    budget, causes = template.budget, ["gates", "idling", "readout"]
-    _draw_bars(axes, causes, [getattr(budget, cause) for cause in causes], "{:.3f}")
+def _draw_faults(axes: Axes, template: TemplateReport, *, typical: bool) -> None:
+    faults, causes = template.faults, ["gates", "idling", "readout"]
+    _draw_bars(axes, causes, [getattr(faults, cause) for cause in causes], "{:.3f}")
     axes.set_title(
         f"Faults per shot{', at typical error rates' * typical}\n"
-        f"any fault: {percent(budget.error)} in {microseconds(budget.duration_ns)}",
+        f"any fault: {percent(faults.error)} in {microseconds(faults.duration_ns)}",
         fontsize=11,
     )
 

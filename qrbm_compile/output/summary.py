@@ -137,15 +137,15 @@ def _template(template: TemplateReport) -> Iterator[Block]:
         for stage, c in template.stages.items()
     ]
     yield Table(("stage", "qubits", "2q gates", "2q depth", "gates"), rows, "<>>><")
-    budget = template.budget
+    faults = template.faults
     copies = f"{template.copies} side by side, " * (template.copies > 1)
     frames = f", in {template.frames} Pauli frames" * (template.frames > 1)
     yield (
         f"Construction: {copies}{template.construction}{frames}. "
-        f"Lasts {microseconds(budget.duration_ns)}. "
-        f"A shot has a fault with probability {percent(budget.error)} "
-        f"(faults per shot: gates {budget.gates:.3f}, idling {budget.idling:.3f}, "
-        f"readout {budget.readout:.3f})."
+        f"Lasts {microseconds(faults.duration_ns)}. "
+        f"A shot has a fault with probability {percent(faults.error)} "
+        f"(faults per shot: gates {faults.gates:.3f}, idling {faults.idling:.3f}, "
+        f"readout {faults.readout:.3f})."
     )
     yield f"Start: {_places(template.start)}"
     yield f"End: {_places(template.end)}"

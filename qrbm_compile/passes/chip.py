@@ -19,8 +19,8 @@ class Chip:
 
     Attributes:
         error: The error of a two-qubit gate on each coupler, with the one-qubit gates around it.
-        price: What routers minimise for that gate. `cost_model.prices` defines it.
-        readout: What measuring a unit on each qubit adds to a route's error or price.
+        penalty: What routers minimise for that gate. `cost_model.penalties` defines it.
+        readout: What measuring a unit on each qubit adds to a route's error or penalty.
         neighbours: The qubits that are coupled to each qubit, with the cheapest coupler first.
         free: The qubits that no other copy has taken.
     """
@@ -29,15 +29,15 @@ class Chip:
         self.target, self.size = target, len(target.qubits)
         self.free = frozenset(range(self.size))
         self.readout = cost_model.READOUT_WEIGHT * target.calibration.readout_error.mean(axis=1)
-        errors, prices, nearly_dead = cost_model.prices(target)
+        errors, penalties, nearly_dead = cost_model.penalties(target)
         self._flawless = healthy or not nearly_dead.any()
 
-        usable = np.argsort(prices, kind="stable")
+        usable = np.argsort(penalties, kind="stable")
         usable = usable[~nearly_dead[usable]] if healthy else usable
         a, b = target.coupler_ends[:, usable]
-        self.error, self.price = np.zeros((2, self.size, self.size), np.float32)
+        self.error, self.penalty = np.zeros((2, self.size, self.size), np.float32)
         self.error[a, b] = self.error[b, a] = errors[usable]
-        self.price[a, b] = self.price[b, a] = prices[usable]
+        self.penalty[a, b] = self.penalty[b, a] = penalties[usable]
         self.complete = len(usable) == self.size * (self.size - 1) // 2
         self.neighbours: list[list[int]] = [[] for _ in range(self.size)]
         for one, other in zip(a.tolist(), b.tolist(), strict=True):

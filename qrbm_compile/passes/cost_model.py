@@ -186,10 +186,10 @@ def rates(target: Target) -> Rates:
     return Rates(dict(zip(target.couplers, gate, strict=True)), _pulse_error(figures), idle)
 
 
-def prices(target: Target) -> tuple[Floats, Floats, NDArray[np.bool_]]:
-    """For each coupler: a gate's error, its price, and whether it touches a nearly dead part.
+def penalties(target: Target) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+    """For each coupler: a gate's error, its penalty, and whether it touches a nearly dead part.
 
-    A gate's price is 1 plus its error, so gate count decides first. Routes with more gates on
+    A gate's penalty is 1 plus its error, so gate count decides first. Routes with more gates on
     better couplers erred more, on Willow and on IBM's square lattices alike. Only a gate on a
     nearly dead part costs as much as the many ordinary gates that it is worth.
     """

@@ -13,7 +13,7 @@ from qrbm_compile.target import Target
 
 
 @dataclass(frozen=True)
-class Budget:
+class Faults:
     """An error budget: the expected number of faults in one shot, by cause and by unit."""
 
     gates: float
@@ -32,8 +32,8 @@ class Budget:
         return 1 - exp(-self.gates - self.idling - self.readout)
 
     @staticmethod
-    def side_by_side(copies: "list[Budget]") -> "Budget":
-        return Budget(
+    def side_by_side(copies: "list[Faults]") -> "Faults":
+        return Faults(
             sum(copy.gates for copy in copies),
             sum(copy.idling for copy in copies),
             np.concatenate([copy.reaching for copy in copies]),
@@ -42,7 +42,7 @@ class Budget:
         )
 
 
-def estimate(native: NativeTemplate, target: Target) -> Budget:
+def estimate(native: NativeTemplate, target: Target) -> Faults:
     """Walk back from the measurement, tracking which units a fault on each wire can reach."""
     figures, rates = target.calibration, cost_model.rates(target)
     pulse_error, decay = rates.pulse.tolist(), rates.idle.tolist()
@@ -75,4 +75,4 @@ def estimate(native: NativeTemplate, target: Target) -> Budget:
         for unit in range(len(native.measured))
     ]
     misread = figures.readout_error[list(native.measured)]
-    return Budget(gates, idling, np.array(reaching), misread, end + figures.readout_ns)
+    return Faults(gates, idling, np.array(reaching), misread, end + figures.readout_ns)

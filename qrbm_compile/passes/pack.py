@@ -138,7 +138,7 @@ class _Grower:
         elif last:
             options = [(head, costs.touch)]
         else:
-            options = [(head, 2 * costs.touch), (qubit, costs.touch + costs.passing)]
+            options = [(head, 2 * costs.touch), (qubit, costs.touch + costs.cnot_swap)]
         heads = np.concatenate([ahead for ahead, _ in options])
         error = np.concatenate([gates * chip.error[head, qubit] for _, gates in options])
         if last:

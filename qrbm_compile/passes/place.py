@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from qrbm_compile.ir.arrays import Floats
 from qrbm_compile.passes.chip import Chip
 
-Rows = NDArray[np.int_]  # Each row is a candidate with a qubit for each place. The best is first.
+Paths = NDArray[np.int_]  # Each row is a candidate with a qubit for each place. The best is first.
 
 BEAM = 640  # This is wide enough for every straight ladder on a chip like Willow.
 _REHOOKS = 10  # A path counts as stuck after this many tries for each of its qubits.
@@ -34,7 +34,7 @@ class Usage:
         return cls(*np.zeros((3, length)))
 
 
-def place(chip: Chip, usage: Usage) -> Rows:
+def place(chip: Chip, usage: Usage) -> Paths:
     """Connected qubits for every place. Neighbours are coupled, unless no path is long enough."""
     paths = find_paths(chip, usage)
     if paths.shape[1] == len(usage.gates):
@@ -45,7 +45,7 @@ def place(chip: Chip, usage: Usage) -> Rows:
     return np.array([row])
 
 
-def find_paths(chip: Chip, usage: Usage) -> Rows:
+def find_paths(chip: Chip, usage: Usage) -> Paths:
     """The cheapest paths found, or the longest if none has a qubit for every place."""
     length = len(usage.gates)
     paths = _search(chip, usage, np.array(chip.starts(length)))
@@ -54,13 +54,13 @@ def find_paths(chip: Chip, usage: Usage) -> Rows:
     return np.array([_lengthen(chip, paths[0].tolist(), length)])
 
 
-def _search(chip: Chip, usage: Usage, starts: NDArray[np.int_]) -> Rows:
-    touch, passing = chip.target.native_gate.costs[:2]
+def _search(chip: Chip, usage: Usage, starts: NDArray[np.int_]) -> Paths:
+    touch, cnot_swap = chip.target.native_gate.costs[:2]
     table, length = chip.neighbour_table, len(usage.gates)
     width = table.shape[1]
 
-    def price(one: Rows, other: Rows) -> Floats:
-        return chip.price.take(one * chip.size + other).astype(float)
+    def penalty(one: Paths, other: Paths) -> Floats:
+        return chip.penalty.take(one * chip.size + other).astype(float)
 
     paths, cost = starts[:, None].repeat(length, axis=1), usage.measured[0] * chip.readout[starts]
     free = np.arange(chip.size) != starts[:, None]
@@ -71,15 +71,15 @@ def _search(chip: Chip, usage: Usage, starts: NDArray[np.int_]) -> Rows:
             return paths[cost.argsort(), :k]
         parent, qubit = open_ // width, options.take(open_)
         c = paths[:, k - 1].take(parent)
-        link = price(c, qubit)
+        link = penalty(c, qubit)
         cost = cost.take(parent) + usage.gates[k] * link
         if usage.measured[k]:
             cost += chip.readout.take(qubit)
         if usage.crossings[k]:
             a, b = paths[:, k - 3].take(parent), paths[:, k - 2].take(parent)
-            chord = price(a, qubit)
-            corner = passing * price(b, c) + (passing - touch) * (price(a, b) + link)
-            cost += usage.crossings[k] * np.where(chord, passing * chord, corner)
+            chord = penalty(a, qubit)
+            corner = cnot_swap * penalty(b, c) + (cnot_swap - touch) * (penalty(a, b) + link)
+            cost += usage.crossings[k] * np.where(chord, cnot_swap * chord, corner)
         if len(cost) > BEAM:
             best = cost.argpartition(BEAM)[:BEAM]
             parent, qubit, cost = parent.take(best), qubit.take(best), cost.take(best)

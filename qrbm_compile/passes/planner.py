@@ -23,10 +23,10 @@ from qrbm_compile.passes.cost_model import Forecast
 from qrbm_compile.passes.decompose import DECOMPOSITIONS, Construction, Kind
 from qrbm_compile.passes.decompose.construction import even_share
 from qrbm_compile.passes.stages import Copy, Stages, copies
-from qrbm_compile.passes.tile import ChipBudget, Share, TileGrid, grid, shares
+from qrbm_compile.passes.tile import QubitLimits, Share, TileGrid, grid, shares
 from qrbm_compile.passes.tolerance import Tolerance, best_draws
 
-Layout = list[tuple[Stages, TileGrid]]
+Tiling = list[tuple[Stages, TileGrid]]
 
 SHARES = 2, 3, 4  # Units on one set of visibles. With more, errors only grow.
 MAX_COPIES = 32  # In one circuit.
@@ -52,11 +52,11 @@ class UnitsAlike:
         return grid(blocks, _inputs(self.source, blocks[..., 0]), slices, self.parts)
 
 
-def units_alike(source: Layer, units: Indices, budget: ChipBudget) -> Iterator[UnitsAlike]:
+def units_alike(source: Layer, units: Indices, room: QubitLimits) -> Iterator[UnitsAlike]:
     kind, fan_in = DECOMPOSITIONS[source.kind], source.fan_in[units]
     for width in np.unique(fan_in).tolist():
         own = units[fan_in == width]
-        most_inputs, _ = kind.tile_shape(source, width, 1, budget)
+        most_inputs, _ = kind.tile_shape(source, width, 1, room)
         sharing = [k for k in SHARES if source.mask is None and len(own) % k == 0]
         for slices in shares(width, most_inputs):
             constructions = kind.separate(source, slices.length, sharing)
@@ -67,11 +67,11 @@ class Planner:
     """Lays out layers on one chip. Each construction is compiled once, however often it is used."""
 
     def __init__(self, chip: Chip, max_qubits: int | None, *, joint: bool, twirl: bool) -> None:
-        self._chip, self._budget = chip, ChipBudget(chip, max_qubits)
+        self._chip, self._room = chip, QubitLimits(chip, max_qubits)
         self._joint, self._twirl = joint, twirl
         self._made: dict[Construction, tuple[list[Copy], Iterator[Copy]]] = {}
 
-    def layout(self, source: Any, units: Indices, tolerance: Tolerance = 0.0) -> Layout:
+    def tiling(self, source: Any, units: Indices, tolerance: Tolerance = 0.0) -> Tiling:
         """The templates and tiles for these units of a layer."""
         if not len(units):
             return []
@@ -83,10 +83,10 @@ class Planner:
 
     def _dense(
         self, source: Layer | BoltzmannMachine, units: Indices, tolerance: Tolerance
-    ) -> Layout:
+    ) -> Tiling:
         kind = DECOMPOSITIONS[source.kind]
         inputs = np.arange(kind.shape(source)[0])
-        most_inputs, most_units = kind.tile_shape(source, len(inputs), len(units), self._budget)
+        most_inputs, most_units = kind.tile_shape(source, len(inputs), len(units), self._room)
         parts = _parts(kind, len(inputs), most_inputs)
         return [
             (
@@ -108,42 +108,42 @@ class Planner:
         candidates = usual, *map(self._stages, kind.for_trees(n, m))
         return min(candidates, key=lambda stages: stages.native.entanglers)
 
-    def _masked(self, source: Any, units: Indices) -> Layout:
+    def _masked(self, source: Any, units: Indices) -> Tiling:
         """The fewest gates, among circuits that hold all the units if any does."""
         kind, inputs = DECOMPOSITIONS[source.kind], _or_unread(source.inputs_of(units))
         whole = grid(units[None, None], inputs, Share(range(1), 0, len(inputs)), (None,))
-        layouts = [
+        tilings = [
             [(self._stages(construction), whole)]
             for construction in kind.masked(source.mask[np.ix_(inputs, units)])
-            if construction.qubits <= self._budget.connected
+            if construction.qubits <= self._room.connected
         ] or [self._separate(source, units)]
         # A dense circuit has a gate for every weight, so only then can it have fewer.
-        if not kind.independent and source.shape[0] * len(units) < min(map(_gates, layouts)):
-            layouts.append(self._dense(source, units, 0.0))
-        return min(layouts, key=_gates)
+        if not kind.independent and source.shape[0] * len(units) < min(map(_gates, tilings)):
+            tilings.append(self._dense(source, units, 0.0))
+        return min(tilings, key=_gates)
 
-    def _separate(self, source: Any, units: Indices) -> Layout:
-        layout = Layout()
-        for alike in units_alike(source, units, self._budget):
+    def _separate(self, source: Any, units: Indices) -> Tiling:
+        tiling = Tiling()
+        for alike in units_alike(source, units, self._room):
             best = self._best(DECOMPOSITIONS[source.kind], alike.constructions, len(alike.units))
             sets = alike.sets(best.construction)
             for columns in shares(len(sets), len(best.copies)):
                 tiles = alike.grid(sets[columns.of(np.arange(len(sets)))])
-                layout.append((self._stages(best.construction, columns.length), tiles))
-        return layout
+                tiling.append((self._stages(best.construction, columns.length), tiles))
+        return tiling
 
     def _best(self, kind: Kind, constructions: list[Construction], units: int) -> Stages:
         """The construction and number of copies with the least error for this many units."""
         least, best, fewest = np.inf, self._stages(constructions[0]), units + 1
         if self._joint and not kind.independent:  # Copies side by side would look independent.
             return best
-        alone = best.budget
+        alone = best.faults
         for construction in constructions:
             share = construction.shape[1]
             sets = units // share
-            most = min(sets, MAX_COPIES, self._budget.limit // construction.qubits)
+            most = min(sets, MAX_COPIES, self._room.limit // construction.qubits)
             if share > 1:  # Routing is slow, so first see whether it could win at all.
-                if construction.qubits > self._budget.connected or ceil(sets / most) >= fewest:
+                if construction.qubits > self._room.connected or ceil(sets / most) >= fewest:
                     continue
                 least_faults = alone.reaching * share**0.5
                 at_best = Forecast(construction.response, least_faults, alone.misread)
@@ -186,5 +186,5 @@ def _or_unread(inputs: Indices) -> Indices:
     return inputs if inputs.size else np.zeros((*inputs.shape[:-1], 1), dtype=int)
 
 
-def _gates(layout: Layout) -> int:
-    return sum(len(tiles) * stages.native.entanglers for stages, tiles in layout)
+def _gates(tiling: Tiling) -> int:
+    return sum(len(tiles) * stages.native.entanglers for stages, tiles in tiling)

@@ -14,7 +14,7 @@ from qrbm_compile.passes import bind
 from qrbm_compile.passes.chip import Chip
 from qrbm_compile.passes.cost_model import Forecast
 from qrbm_compile.passes.decompose import Construction
-from qrbm_compile.passes.estimate import Budget, estimate
+from qrbm_compile.passes.estimate import Faults, estimate
 from qrbm_compile.passes.lower import lower
 from qrbm_compile.passes.pack import one_by_one, pack
 from qrbm_compile.passes.route.moves import Route, follow
@@ -37,7 +37,7 @@ class Copy:
     native: NativeTemplate
 
     @cached_property
-    def budget(self) -> Budget:
+    def faults(self) -> Faults:
         return estimate(self.native, self.target)
 
 
@@ -112,12 +112,12 @@ class Stages:
         )
 
     @cached_property
-    def budget(self) -> Budget:
-        return Budget.side_by_side([copy.budget for copy in self.copies])
+    def faults(self) -> Faults:
+        return Faults.side_by_side([copy.faults for copy in self.copies])
 
     @property
     def forecast(self) -> Forecast:
-        return Forecast(self.construction.response, self.budget.reaching, self.budget.misread)
+        return Forecast(self.construction.response, self.faults.reaching, self.faults.misread)
 
     def at(self, stage: Stage) -> tuple[bind.AnyTemplate, bind.Qubits]:
         """A stage's template, and the Cirq qubit for each of its wires."""

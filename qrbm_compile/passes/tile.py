@@ -60,7 +60,7 @@ def grid(units: Indices, inputs: Indices, share: Share, parts: tuple[int | None,
     return TileGrid(units, every, share.numbers, parts)
 
 
-class ChipBudget:
+class QubitLimits:
     """How many qubits one circuit may use, given the chip and the user's `max_qubits`."""
 
     def __init__(self, chip: Chip, max_qubits: int | None) -> None:

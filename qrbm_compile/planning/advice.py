@@ -42,7 +42,7 @@ def warnings_for(
             f"outputs' contrast survives{amount}. "
             f"{remedy(program, forecasts, mitigation, shots, rows)}"
         )
-    longest = max(group.stages.budget.duration_ns for group in program.groups)
+    longest = max(group.stages.faults.duration_ns for group in program.groups)
     if target.device is not None and longest > MAX_CIRCUIT_NS:
         is_machine = isinstance(forecasts[0], MachineForecast)
         found.append(

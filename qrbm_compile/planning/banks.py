@@ -24,7 +24,7 @@ from qrbm_compile.passes.lower import lower
 from qrbm_compile.passes.planner import MAX_COPIES, SHARES, UnitsAlike, units_alike
 from qrbm_compile.passes.schedule import schedule
 from qrbm_compile.passes.stages import Copy, Stages, packed
-from qrbm_compile.passes.tile import ChipBudget, TileGrid
+from qrbm_compile.passes.tile import QubitLimits, TileGrid
 from qrbm_compile.target import Target
 from qrbm_compile.target.price import JobSize, Price
 
@@ -71,7 +71,7 @@ class Bank:
         return JobSize(
             qubits=sum(len(native.wires) for native in natives),
             moments=max(max(native.moments) for native in natives) + 2,
-            duration_ns=self.stages.budget.duration_ns,
+            duration_ns=self.stages.faults.duration_ns,
             symbols=3 * sum(len(native.symbolic) for native in natives),
             bits=sum(len(native.measured) for native in natives),
         )
@@ -109,16 +109,16 @@ def choices(program: CompiledNetwork, rows: int, price: Price, *, framed: bool) 
     if program.joint:
         yield as_compiled(program, framed=framed)
         return
-    budget = ChipBudget(_chip(program.target), program.options["max_qubits"])
+    room = QubitLimits(_chip(program.target), program.options["max_qubits"])
     sources = zip(program.network.as_network().layers, program.layers, strict=True)
-    layers = [list(units_alike(source, layer.units, budget)) for source, layer in sources]
+    layers = [list(units_alike(source, layer.units, room)) for source, layer in sources]
     twirl = framed and program.options["twirl"]
     seen = set()
     for share, fill, frames in product(
         (1, *SHARES), _FILLS, (True, False) if twirl is None else (twirl,)
     ):
         banks = tuple(
-            tuple(_bank(alike, budget, rows, price, share, fill, frames) for alike in layer)
+            tuple(_bank(alike, room, rows, price, share, fill, frames) for alike in layer)
             for layer in layers
         )
         if (key := tuple(bank.stages for layer in banks for bank in layer)) not in seen:
@@ -128,7 +128,7 @@ def choices(program: CompiledNetwork, rows: int, price: Price, *, framed: bool) 
 
 def _bank(
     alike: UnitsAlike,
-    budget: ChipBudget,
+    room: QubitLimits,
     rows: int,
     price: Price,
     share: int,
@@ -137,12 +137,12 @@ def _bank(
 ) -> Bank:
     """With `share` units on one set of visibles, or as near to that as the units allow."""
     first, *others = alike.constructions
-    fitting = (c for c in others if c.shape[1] <= share and c.qubits <= budget.connected)
+    fitting = (c for c in others if c.shape[1] <= share and c.qubits <= room.connected)
     construction = [first, *fitting][-1]
-    grid, target = alike.grid(alike.sets(construction)[:, None]), budget.chip.target
+    grid, target = alike.grid(alike.sets(construction)[:, None]), room.chip.target
     stages = _stages(construction, target, 1, 1, twirl)
     bank = Bank(stages, alike.source, grid, stages.copies[0].native.frames, True)
-    most = min(MAX_COPIES, budget.limit // construction.qubits)
+    most = min(MAX_COPIES, room.limit // construction.qubits)
     tasks = rows * len(grid)
     if not (fill and min(most, tasks) > 1 and _width_pays(bank.size, price)):
         return bank

@@ -25,13 +25,13 @@ Block = tuple[tuple[OneQubitGate, OneQubitGate], ...]
 
 class Blocks(NamedTuple):
     touch: Block  # CZ
-    passing: Block  # CZ, then SWAP
+    cnot_swap: Block  # CZ, then SWAP
     swap: Block
 
 
-class Costs(NamedTuple):
+class GateCounts(NamedTuple):
     touch: int
-    passing: int
+    cnot_swap: int
     swap: int
 
 
@@ -49,13 +49,13 @@ class NativeGate:
         return self.decompose()
 
     @cached_property
-    def costs(self) -> Costs:
-        return Costs(*(len(block) - 1 for block in self.blocks))
+    def costs(self) -> GateCounts:
+        return GateCounts(*(len(block) - 1 for block in self.blocks))
 
     @property
     def per_weight(self) -> float:
         """The gates that a ladder spends on a weight: half are touches, and half are passes."""
-        return (self.costs.touch + self.costs.passing) / 2
+        return (self.costs.touch + self.costs.cnot_swap) / 2
 
 
 def _product(*gates: OneQubitGate) -> OneQubitGate:
@@ -71,7 +71,7 @@ def _from_cz() -> Blocks:
     # The Z around a pass's second CZ reverses the coupler's stray exchange, which echoes it.
     return Blocks(
         touch=((_I, _I), (_I, _I)),
-        passing=((_H, _H), (_product(_H, _Z), _H), (_product(_Z, _H), _H)),
+        cnot_swap=((_H, _H), (_product(_H, _Z), _H), (_product(_Z, _H), _H)),
         swap=((_I, _H), (_H, _H), (_H, _H), (_I, _H)),
     )
 
@@ -81,7 +81,7 @@ def _from_sqrt_iswap() -> Blocks:
     cycle, s_dagger = _product(_H, _S), _product(_Z, _S)
     return Blocks(
         touch=((_H, _H), (_X, _I), (_product(_X, _H, _S), cycle)),
-        passing=((_I, _I), (_I, _I), (s_dagger, s_dagger)),
+        cnot_swap=((_I, _I), (_I, _I), (s_dagger, s_dagger)),
         swap=((_I, _I), *[(cycle, cycle)] * 3),
     )
 
@@ -90,7 +90,7 @@ def _from_syc() -> Blocks:
     # SWAP = (S ⊗ S) · SYC · CZ^(−5/6).
     return Blocks(
         touch=_cz_power_from_syc(1),
-        passing=(*_cz_power_from_syc(1 / 6), (_S, _S)),
+        cnot_swap=(*_cz_power_from_syc(1 / 6), (_S, _S)),
         swap=(*_cz_power_from_syc(-5 / 6), (_S, _S)),
     )
 

@@ -35,7 +35,7 @@ def qubits_of(placed):
 
 
 def faults(placed):
-    return sum(copy.budget.reaching.sum() for copy in placed)
+    return sum(copy.faults.reaching.sum() for copy in placed)
 
 
 def circuit_of(construction, copy, layer, x):
@@ -61,7 +61,7 @@ def test_kingston_takes_seven_combs_of_16_on_its_healthy_parts():
     chip = Chip(qrbm.load_target(fakes.FakeKingston()))
     placed = packed(unit(Comb, 16), chip, 100, twirl=False)
     assert len(placed) >= 7
-    assert all(chip.healthy.price[move.a, move.b] for copy in placed for move in copy.route.moves)
+    assert all(chip.healthy.penalty[move.a, move.b] for copy in placed for move in copy.route.moves)
 
 
 def test_a_few_copies_get_good_qubits_and_the_same_ones_each_time():

@@ -22,7 +22,7 @@ from qrbm_compile.ir.boltzmann import sigmoid
 from qrbm_compile.ir.template import Gate, Template, ry, x
 from qrbm_compile.passes import cost_model
 from qrbm_compile.passes.decompose import walsh
-from qrbm_compile.passes.decompose.construction import Angles, Construction, Kind, QubitBudget
+from qrbm_compile.passes.decompose.construction import Angles, Construction, Kind, QubitRoom
 from qrbm_compile.support.bits import bit_table
 
 MAX_CONTROLS = 12
@@ -38,11 +38,11 @@ class Boltzmann(Kind):
         return 0, sum(source.shape)
 
     def tile_shape(
-        self, source: BoltzmannMachine, n: int, m: int, budget: QubitBudget
+        self, source: BoltzmannMachine, n: int, m: int, room: QubitRoom
     ) -> tuple[int, int]:
-        if m > budget.connected:
+        if m > room.connected:
             raise QRBMError(
-                f"{_title(source)} needs {m} connected qubits, but only {budget.connected} "
+                f"{_title(source)} needs {m} connected qubits, but only {room.connected} "
                 "are available, and it cannot be split. Use a larger target or fewer units, or "
                 "sample it classically with gibbs()."
             )

@@ -79,7 +79,7 @@ class Construction(ABC):
         return 0.0
 
 
-class QubitBudget(Protocol):
+class QubitRoom(Protocol):
     """How many qubits one circuit may use."""
 
     @property
@@ -106,7 +106,7 @@ class Kind(ABC):
         return inputs, units
 
     @abstractmethod
-    def tile_shape(self, source: Any, n: int, m: int, budget: QubitBudget) -> tuple[int, int]:
+    def tile_shape(self, source: Any, n: int, m: int, room: QubitRoom) -> tuple[int, int]:
         """How many inputs and units of a dense n×m layer one joint circuit can take."""
 
     @abstractmethod

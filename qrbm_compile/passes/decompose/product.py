@@ -22,7 +22,7 @@ from qrbm_compile.passes.decompose.construction import (
     Angles,
     Construction,
     Kind,
-    QubitBudget,
+    QubitRoom,
     Reads,
     even_share,
     reads_of,
@@ -32,14 +32,12 @@ from qrbm_compile.passes.decompose.construction import (
 class Product(Kind):
     independent = True
 
-    def tile_shape(
-        self, source: ProductLayer, n: int, m: int, budget: QubitBudget
-    ) -> tuple[int, int]:
-        visible = n if n <= budget.connected else even_share(n, budget.healthy)
-        if m == 1 or 2 * visible > budget.healthy:
+    def tile_shape(self, source: ProductLayer, n: int, m: int, room: QubitRoom) -> tuple[int, int]:
+        visible = n if n <= room.connected else even_share(n, room.healthy)
+        if m == 1 or 2 * visible > room.healthy:
             return visible, 1
         # Another circuit is better than swaps, so units share one only along a path.
-        return visible, max(1, budget.along_a_path(visible * m) // visible)
+        return visible, max(1, room.along_a_path(visible * m) // visible)
 
     def dense(self, source: ProductLayer, n: int, m: int, tolerance: float) -> Construction:
         return Chain((tuple(range(n)),) * m)

@@ -35,7 +35,7 @@ from qrbm_compile.passes.decompose.construction import (
     Angles,
     Construction,
     Kind,
-    QubitBudget,
+    QubitRoom,
     Reads,
     even_share,
     reads_of,
@@ -48,13 +48,11 @@ _MOST_SEARCHED_WEIGHTS = 500  # Combs on shared visibles are routed by the slow 
 class Rotation(Kind):
     parts = 2
 
-    def tile_shape(
-        self, source: RotationLayer, n: int, m: int, budget: QubitBudget
-    ) -> tuple[int, int]:
-        if n + m <= budget.connected:
+    def tile_shape(self, source: RotationLayer, n: int, m: int, room: QubitRoom) -> tuple[int, int]:
+        if n + m <= room.connected:
             return n, m
-        visible = even_share(n, budget.healthy - 1)
-        return visible, budget.healthy - visible
+        visible = even_share(n, room.healthy - 1)
+        return visible, room.healthy - visible
 
     def dense(self, source: RotationLayer, n: int, m: int, tolerance: float) -> Construction:
         return Ladder(n, m)

@@ -22,7 +22,7 @@ def route(pattern: Pattern, chip: Chip, *, draft: bool = False) -> Route:
         return search(pattern, chip, draft=draft)
     if len(pattern.meetings) < min(4 * built.swaps, MAX_SEARCHED):
         candidates = built, search(pattern, chip, draft=draft)
-        return min(candidates, key=lambda found: found.price(chip, pattern.measured))
+        return min(candidates, key=lambda found: found.penalty(chip, pattern.measured))
     return built
 
 

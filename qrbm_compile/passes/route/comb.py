@@ -17,7 +17,7 @@ import numpy as np
 from qrbm_compile.ir.arrays import Floats, Indices, Mask
 from qrbm_compile.passes.chip import Chip
 from qrbm_compile.passes.place import Usage, find_paths
-from qrbm_compile.passes.route.moves import Move, Route, passing, touch
+from qrbm_compile.passes.route.moves import Move, Route, cnot_swap, touch
 from qrbm_compile.passes.route.pattern import Pattern, Star
 
 BEAM = 96  # The search keeps this many walks whose hub just moved, and as many others.
@@ -40,7 +40,7 @@ def route_of_walk(walk: Walk) -> Route:
     for number, (leaf, moves_on) in enumerate(steps):
         if 0 < number < len(steps) - 1:
             moves.append(touch(hub, leaf))
-        moves.append((passing if moves_on else touch)(hub, leaf))
+        moves.append((cnot_swap if moves_on else touch)(hub, leaf))
         hub = leaf if moves_on else hub
     return Route([*(leaf for leaf, _ in steps), start], moves)
 
@@ -86,7 +86,7 @@ def _meet_next_leaf(beam: _Beam, chip: Chip, *, first: bool, last: bool) -> tupl
     parent, branch = np.nonzero(is_free)
     hub, leaf = beam.hub[parent], near[parent, branch]
     gate, every = chip.error[hub, leaf].astype(float), np.arange(len(leaf))
-    moving = beam.error[parent] + (costs.touch + costs.passing) * gate
+    moving = beam.error[parent] + (costs.touch + costs.cnot_swap) * gate
     if first or last:  # These two leaves are met once, so the hub gains nothing by moving.
         staying = beam.error[parent] + costs.touch * gate + (chip.readout[hub] if last else 0)
         stays, moves = _least(staying, every), every[:0]

@@ -13,7 +13,7 @@ def direct(pattern: Pattern, chip: Chip) -> Route | None:
         # The measured wires get the qubits with the best readout.
         wires = sorted(range(pattern.wires), key=lambda wire: wire not in pattern.measured)
         free = np.array(sorted(chip.pieces[0]))
-        best = free[np.argsort((chip.readout + chip.price.mean(axis=1))[free], kind="stable")]
+        best = free[np.argsort((chip.readout + chip.penalty.mean(axis=1))[free], kind="stable")]
         placement = best[np.argsort(wires)].tolist()
     elif all(abs(control - target) == 1 for control, target in pattern.meetings):
         usage = Usage.none(pattern.wires)

@@ -30,7 +30,7 @@ from qrbm_compile.passes.place import Usage, place
 from qrbm_compile.passes.route.moves import (
     Move,
     Route,
-    passing,
+    cnot_swap,
     relocate,
     swap,
     tidy,
@@ -88,10 +88,10 @@ def _usage(n: int, m: int, chip: Chip) -> Usage:
         crossings = min(boundary, rungs - boundary, n // 2, m // 2) + odd / 2
         k = m % 2 + 2 * boundary + 1
         usage.crossings[k] = crossings
-        usage.gates[k - 2 : k + 1] += crossings * np.array([cost.touch, cost.passing, cost.touch])
+        usage.gates[k - 2 : k + 1] += crossings * np.array([cost.touch, cost.cnot_swap, cost.touch])
     usage.gates[m + 1 :] += cost.touch
-    usage.gates[1 : 1 + m % 2] += cost.passing
-    usage.gates[n + m - n % 2 :] += cost.passing
+    usage.gates[1 : 1 + m % 2] += cost.cnot_swap
+    usage.gates[n + m - n % 2 :] += cost.cnot_swap
     usage.measured[n:] = 1
     return usage
 
@@ -115,7 +115,7 @@ class _PairRouter:
     def routes(self) -> list[_PairRoute]:
         """Choose which way round each rung of controls starts, at the least cost (Viterbi)."""
         m, costs = self.crossing.targets, self.chip.target.native_gate.costs
-        zigzag = costs.passing / costs.touch - 1
+        zigzag = costs.cnot_swap / costs.touch - 1
         # In a snake, the targets and a rung of controls wait for two layers. That is never worth a
         # SWAP, which would hold them up as well. An odd target must also change sides.
         waiting = 2 * (m + 2) * cost_model.layer_of_waiting(self.chip.target)
@@ -156,12 +156,12 @@ class _PairRouter:
             corner_next = (here - 1 > last or odd_target) and not self._is_square(here - 1)
             if self._is_square(here) and not (ahead and corner_next):
                 first, second = ((b, c), (a, d)) if ahead else ((a, d), (b, c))
-                moves += passing(*first), touch(a, b), touch(c, d), passing(*second)
+                moves += cnot_swap(*first), touch(a, b), touch(c, d), cnot_swap(*second)
                 ahead = not ahead
                 continue
             if not ahead:
                 moves.append(swap(c, d))
-            moves += passing(b, c), passing(a, b), passing(c, d), passing(b, c)
+            moves += cnot_swap(b, c), cnot_swap(a, b), cnot_swap(c, d), cnot_swap(b, c)
             extra += 2 if ahead else 5
             ahead = True
         if odd_target and not ahead and not self._is_square(last):
@@ -186,7 +186,7 @@ def _chain(chip: Chip, rungs: list[Rung], chained: Container[int]) -> tuple[list
         if control - 1 in chained:
             moves.append(touch(tail, starts[control]))
         if control in chained:
-            moves.append((passing if zigzag else touch)(*rung))
+            moves.append((cnot_swap if zigzag else touch)(*rung))
         tail = rung[-1]
     return starts, moves
 
@@ -207,6 +207,6 @@ def _cross_alone(
             first, second = second, first
         stays = any(stop in chip.neighbours[first] for stop in onward)
         stays = stays or not any(stop in chip.neighbours[second] for stop in onward)
-        moves += passing(qubit, first), (touch if stays else passing)(first, second)
+        moves += cnot_swap(qubit, first), (touch if stays else cnot_swap)(first, second)
         qubit = first if stays else second
     return [qubit]

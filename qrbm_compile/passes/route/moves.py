@@ -1,7 +1,7 @@
 """A router's answer: a placement, and the moves on couplers that carry out a pattern's CNOTs.
 
 touch    ─●─      the next CNOT between two neighbouring wires
-passing  ─X─●─    a CNOT-SWAP: that CNOT and a SWAP, which fuse to two CNOTs
+cnot_swap  ─X─●─    a CNOT-SWAP: that CNOT and a SWAP, which fuse to two CNOTs
 swap     ─●─X─●─  a SWAP alone
 """
 
@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from qrbm_compile.ir.template import Gate, GateKind, Template, x
 from qrbm_compile.passes.chip import Chip
-from qrbm_compile.passes.place import Rows
-from qrbm_compile.target.native_gates import Costs
+from qrbm_compile.passes.place import Paths
+from qrbm_compile.target.native_gates import GateCounts
 
 
 class Move(NamedTuple):
@@ -25,15 +25,15 @@ class Move(NamedTuple):
     meets: bool
     swaps: bool
 
-    def gates(self, costs: Costs) -> int:
-        return costs.touch if not self.swaps else costs.passing if self.meets else costs.swap
+    def gates(self, costs: GateCounts) -> int:
+        return costs.touch if not self.swaps else costs.cnot_swap if self.meets else costs.swap
 
 
 def touch(a: int, b: int) -> Move:
     return Move(a, b, True, False)
 
 
-def passing(a: int, b: int) -> Move:
+def cnot_swap(a: int, b: int) -> Move:
     return Move(a, b, True, True)
 
 
@@ -70,9 +70,9 @@ class Route:
         end = {wire: qubit for qubit, wire in wire_on.items()}
         return [end[wire] for wire in wires]
 
-    def price(self, chip: Chip, measured: Iterable[int]) -> float:
+    def penalty(self, chip: Chip, measured: Iterable[int]) -> float:
         """What routers minimise: the number of gates first, and then their error."""
-        return self._total(chip.price, chip, measured)
+        return self._total(chip.penalty, chip, measured)
 
     def error(self, chip: Chip, measured: Iterable[int]) -> float:
         """The calibrated error of the gates and of the readout."""
@@ -83,15 +83,15 @@ class Route:
         return gates + float(chip.readout[self.ends(measured)].sum())
 
 
-def relocate(route: Route, chip: Chip, rows: Rows, *, measured: Iterable[int]) -> Route:
+def relocate(route: Route, chip: Chip, rows: Paths, *, measured: Iterable[int]) -> Route:
     """Move a route from the first of `rows` to the one where its gates err least."""
     column = {qubit: index for index, qubit in enumerate(rows[0].tolist())}
     gates = route.gates(chip)
     ends = np.array([(column[a], column[b]) for a, b in gates], dtype=int).reshape(-1, 2)
-    prices = chip.price[rows[:, ends[:, 0]], rows[:, ends[:, 1]]]
-    error = prices @ np.array(list(gates.values()))
+    penalties = chip.penalty[rows[:, ends[:, 0]], rows[:, ends[:, 1]]]
+    error = penalties @ np.array(list(gates.values()))
     error += chip.readout[rows[:, [column[qubit] for qubit in route.ends(measured)]]].sum(axis=1)
-    best = rows[np.where(prices.all(axis=1), error, np.inf).argmin()]
+    best = rows[np.where(penalties.all(axis=1), error, np.inf).argmin()]
     new = dict(zip(column, best.tolist(), strict=True))
     moves = [Move(new[a], new[b], meets, swaps) for a, b, meets, swaps in route.moves]
     return Route([new[qubit] for qubit in route.placement], moves)

@@ -1,7 +1,7 @@
 """A route for any pattern, by beam search over its meetings in order.
 
 Each meeting is a touch or a pass, after the swaps that bring its wires together. States are ranked
-by their price so far, and by how far apart they leave the wires of the next meetings.
+by their penalty so far, and by how far apart they leave the wires of the next meetings.
 
 The first sweep places a wire only when it is needed, on the nearest free qubits, so the circuit
 grows across the chip. On a nearly full tree that fills dead ends in a bad order, so a second try
@@ -49,14 +49,16 @@ def search(pattern: Pattern, chip: Chip, *, draft: bool = False) -> Route:
     orders = [list(nx.dfs_postorder_nodes(used, root)) for root in first.placement]
     depth_first = region.searchsorted(orders)[:, np.argsort(by_first_use)]
     again = searcher.back_and_forth(meetings, depth_first)
-    return min(first, *sweeps, *again, key=lambda found: found.price(chip, pattern.measured))
+    return min(first, *sweeps, *again, key=lambda found: found.penalty(chip, pattern.measured))
 
 
 def _region(chip: Chip, graph: nx.Graph, wires: int) -> Indices:
     """The qubits to search: all that will do or, on a huge chip, those around a good one."""
     qubits, most = chip.starts(wires), max(REGION, 2 * wires)
     if len(qubits) > most:
-        middle = min(qubits, key=lambda q: (-graph.degree(q), chip.price[q, list(graph[q])].sum()))
+        middle = min(
+            qubits, key=lambda q: (-graph.degree(q), chip.penalty[q, list(graph[q])].sum())
+        )
         qubits = list(islice(chain(*nx.bfs_layers(graph, middle)), most))
     return np.sort(qubits)
 
@@ -82,7 +84,7 @@ class _Searcher:
 
     def __init__(self, chip: Chip, region: Indices, width: int, measured_share: float) -> None:
         self._chip, self._region, self._width = chip, region.tolist(), width
-        self._price = chip.price[np.ix_(region, region)]
+        self._price = chip.penalty[np.ix_(region, region)]
         self._readout = np.append(measured_share * chip.readout[region], 0)  # For any wire.
         self._coupled = csr_array(self._price > 0, dtype=np.float32)
         self._between = np.pad(shortest_path(self._coupled, unweighted=True) - 1, (0, 1))
@@ -112,11 +114,13 @@ class _Searcher:
             parent, path = self._paths(where, one, other)
 
             # The two may meet on any coupler of their path, and either touch or pass there.
-            prices = self._price[path[:, :-1], path[:, 1:]]
-            way, coupler = np.nonzero(prices)
-            parent, path, price = parent[way], path[way], prices[way, coupler]
-            spent = spent[origin[parent]] + costs.swap * (prices.sum(axis=1)[way] - price)
-            spent = np.concatenate([spent + costs.touch * price, spent + costs.passing * price])
+            penalties = self._price[path[:, :-1], path[:, 1:]]
+            way, coupler = np.nonzero(penalties)
+            parent, path, penalty = parent[way], path[way], penalties[way, coupler]
+            spent = spent[origin[parent]] + costs.swap * (penalties.sum(axis=1)[way] - penalty)
+            spent = np.concatenate(
+                [spent + costs.touch * penalty, spent + costs.cnot_swap * penalty]
+            )
             where = np.tile(_make_way(where[parent], path, coupler), (2, 1))
             a, b = path[np.arange(len(path)), [coupler, coupler + 1]]
             where[:, other], where[:, one] = np.concatenate([a, b]), np.concatenate([b, a])
@@ -171,8 +175,8 @@ class _Searcher:
         distance[~taken] = size
         path = [qubit]
         for _ in range(depth):
-            prices = self._price[path[-1]]
-            nearer = np.where(prices, distance.T[state] + prices / 1e3, np.inf).argmin(axis=1)
+            penalties = self._price[path[-1]]
+            nearer = np.where(penalties, distance.T[state] + penalties / 1e3, np.inf).argmin(axis=1)
             path.append(np.where(path[-1] == where[state, end], path[-1], nearer))
         return state, np.transpose(path)
 

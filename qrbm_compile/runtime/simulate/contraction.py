@@ -101,7 +101,7 @@ def contractions(operations: Iterable[cirq.Operation]) -> list[Contraction]:
     where the two sides of a layer are of a size. This is quick, however wide the circuit is.
     """
     blocks, tails, measured = _fuse(operations)
-    orders = (_causal_order(blocks, measured, postponed) for postponed in ((), measured))
+    orders = (causal_order(blocks, measured, postponed) for postponed in ((), measured))
     return sorted((_closed(order, tails, measured) for order in orders), key=lambda c: sum(c.sizes))
 
 
@@ -179,7 +179,7 @@ def _extend(chain: Chain, gate: cirq.Gate) -> None:
         chain.append(transfer.of_channel(gate))
 
 
-def _causal_order(
+def causal_order(
     blocks: list[_Block], measured: tuple[int, ...], postponed: tuple[int, ...]
 ) -> list[_Block]:
     """The blocks that can affect the measurement, ordered so that few wires are alive at once.

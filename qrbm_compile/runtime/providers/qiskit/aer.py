@@ -15,8 +15,8 @@ from qiskit.quantum_info import Kraus
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel
 
-from qrbm_compile.runtime.providers.qiskit.callers import Sweep
-from qrbm_compile.runtime.simulate.contraction import _causal_order
+from qrbm_compile.runtime.providers.qiskit.callers import Pub
+from qrbm_compile.runtime.simulate.contraction import causal_order
 from qrbm_compile.support.bits import Bits
 
 _MAX_WIRES = 8  # With more, Aer's own methods are faster.
@@ -36,7 +36,7 @@ class NarrowAer:
         self._simulator = AerSimulator(method="density_matrix")
         self._channels: dict[str, Any] = {}
 
-    def sample(self, sweep: Sweep, shots: int, rng: np.random.Generator) -> Bits | None:
+    def sample(self, sweep: Pub, shots: int, rng: np.random.Generator) -> Bits | None:
         """None if the circuit needs too many wires, or the model misreads qubits jointly."""
         operations, measured = self._with_errors(sweep.circuit)
         narrow = _on_few_wires(operations, measured)
@@ -80,7 +80,7 @@ class NarrowAer:
 
 def _on_few_wires(operations: list[Any], measured: tuple[int, ...]) -> QuantumCircuit:
     """The same computation on few wires, ending with the probabilities of the measured qubits."""
-    ordered: list[Any] = _causal_order(operations, measured, measured)
+    ordered: list[Any] = causal_order(operations, measured, measured)
     remaining = Counter([*measured, *(qubit for each in ordered for qubit in each.wires)])
     wires: dict[int, int] = {}
     free: list[int] = []

@@ -14,7 +14,7 @@ from qiskit.circuit import Parameter
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.runtime.job import Job
 from qrbm_compile.runtime.providers.base import Backend, Preview, RunWarning
-from qrbm_compile.runtime.providers.qiskit.callers import Caller, Sweep
+from qrbm_compile.runtime.providers.qiskit.callers import Caller, Pub
 from qrbm_compile.target import Target
 from qrbm_compile.target.qiskit_circuits import Translator
 from qrbm_compile.target.vendors import derives_from
@@ -79,7 +79,7 @@ class QiskitBackend(Backend):
                 stacklevel=4,
             )
 
-    def translate(self, job: Job) -> Sweep:
+    def translate(self, job: Job) -> Pub:
         self._check_parts(job.circuit)  # A folder may hold circuits of an earlier day.
         qubits = sorted(job.circuit.all_qubits())
         numbers = {qubit: getattr(qubit, "x", -1) for qubit in qubits}
@@ -96,7 +96,7 @@ class QiskitBackend(Backend):
             front.rz(idle, numbers[qubits[0]])
             circuit = front.compose(circuit)
         columns = [bound[parameter] for parameter in circuit.parameters]
-        return Sweep(circuit, np.reshape(columns, (len(columns), len(job.values))).T)
+        return Pub(circuit, np.reshape(columns, (len(columns), len(job.values))).T)
 
     def _check_parts(self, circuit: cirq.Circuit) -> None:
         if self.chip is None:

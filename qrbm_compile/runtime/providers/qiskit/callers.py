@@ -21,7 +21,7 @@ _MOST_ROUNDED_AWAY = 0.05  # IonQ's counts are rounded shares, and may not add u
 _QISKITS_OWN = "qiskit", "qiskit_aer", "qiskit_ibm_runtime"
 
 
-class Sweep(NamedTuple):
+class Pub(NamedTuple):
     """A circuit, and a row of values for its parameters in their order for each time it runs."""
 
     circuit: QuantumCircuit
@@ -45,7 +45,7 @@ class SamplerCaller:
     def options(self) -> Mapping[str, Any]:
         return getattr(getattr(self.sampler, "options", None), "run_options", None) or {}
 
-    def send(self, sweeps: Sequence[Sweep], shots: int) -> Any:
+    def send(self, sweeps: Sequence[Pub], shots: int) -> Any:
         pubs = [(circuit, {tuple(circuit.parameters): values}) for circuit, values in sweeps]
         return self.sampler.run(pubs, shots=shots)
 
@@ -60,7 +60,7 @@ class BackendCaller:
     backend: Any
     options: Mapping[str, Any] = field(default_factory=dict)
 
-    def send(self, sweeps: Sequence[Sweep], shots: int) -> Any:
+    def send(self, sweeps: Sequence[Pub], shots: int) -> Any:
         circuits = [circuit.assign_parameters(row) for circuit, values in sweeps for row in values]
         options = {**self.options, "shots": shots}
         if derives_from(self.backend, "qiskit_braket_provider") and self.backend.qubit_labels:

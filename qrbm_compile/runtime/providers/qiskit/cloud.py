@@ -14,7 +14,7 @@ from qrbm_compile.errors import QRBMError
 from qrbm_compile.runtime.job import Job
 from qrbm_compile.runtime.providers.base import Poll, Provider, State
 from qrbm_compile.runtime.providers.qiskit.backend import QiskitBackend
-from qrbm_compile.runtime.providers.qiskit.callers import BackendCaller, Caller, Shape, Sweep
+from qrbm_compile.runtime.providers.qiskit.callers import BackendCaller, Caller, Shape, Pub
 from qrbm_compile.support.bits import Bits
 from qrbm_compile.target import Target
 from qrbm_compile.target.vendors import CommonShotLimits, derives_from
@@ -48,7 +48,7 @@ class CloudProvider(QiskitBackend, Provider):
     def submit(self, jobs: Sequence[Job], tag: str) -> str:
         shots = math.gcd(*(job.shots for job in jobs))
         sweeps = [
-            Sweep(circuit, values.repeat(job.shots // shots, axis=0))
+            Pub(circuit, values.repeat(job.shots // shots, axis=0))
             for job in jobs
             for circuit, values in [self.translate(job)]
         ]

@@ -15,7 +15,7 @@ from qrbm_compile.runtime.providers.qiskit.callers import (
     BackendCaller,
     Caller,
     SamplerCaller,
-    Sweep,
+    Pub,
 )
 from qrbm_compile.runtime.providers.qiskit.cloud import CloudProvider
 from qrbm_compile.target import vendors
@@ -121,9 +121,9 @@ class IBMProvider(CloudProvider):
         self.price, self.limits = terms(caller.sampler)
         self.address = {"kind": "ibm", "name": self.name}
 
-    def translate(self, job: Job) -> Sweep:
+    def translate(self, job: Job) -> Pub:
         circuit, values = super().translate(job)
-        return Sweep(circuit, np.round(values / vendors.IBM_ANGLE_STEP) * vendors.IBM_ANGLE_STEP)
+        return Pub(circuit, np.round(values / vendors.IBM_ANGLE_STEP) * vendors.IBM_ANGLE_STEP)
 
     def submit(self, jobs: Sequence[Job], tag: str) -> str:
         seconds = self.price.per_job + sum(map(self._most_seconds, jobs))
