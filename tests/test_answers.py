@@ -1,22 +1,24 @@
 """Trained classifiers on the noisy machine: their error, its prediction, and the default."""
 
+import re
 from functools import cache
 
 import numpy as np
 import pytest
 
 import qrbm_compile as qrbm
+from qrbm_compile.runtime import RunWarning
 from qrbm_compile.runtime.sweeps import Sweeper
 from tests.oracles import random_product, random_rotation
 
-pytestmark = pytest.mark.filterwarnings("ignore:Device noise")
+pytestmark = pytest.mark.filterwarnings("ignore::qrbm_compile.runtime.RunWarning")
 
 
 @cache
-def trained(neuron, bands):
+def trained(neuron, bands, hidden=()):
     features = qrbm.BandEnergies(bands)
     (train, y), (test, _) = qrbm.simulate_gearbox(20), qrbm.simulate_gearbox(8, seed=1)
-    model = qrbm.QRBMClassifier(neuron=neuron).fit(features.fit_transform(train), y)
+    model = qrbm.QRBMClassifier(hidden, neuron).fit(features.fit_transform(train), y)
     return model.network_, model.network_inputs(features.transform(test))
 
 
@@ -74,3 +76,34 @@ def test_a_real_gearbox_keeps_its_accuracy_with_64_bands(gearbox_data):
     X, y = features.transform(test["signals"]), test["labels"]
     exact = model.score(X, y)
     assert model.set_params(backend="qvm").score(X, y) >= exact - 0.02
+
+
+@pytest.mark.parametrize("target", ["willow_pink", "weber", "rainbow"])
+@pytest.mark.parametrize("hidden", [(), 4])
+@pytest.mark.parametrize("neuron", ["rotation", "product"])
+def test_error_bars_cover_the_devices_bias_and_are_not_far_too_wide(neuron, hidden, target):
+    network, X = trained(neuron, 16, hidden)
+    program = qrbm.compile(network, target)
+    for shots in 1000, 100_000:
+        result = qrbm.run(program, X, "qvm", shots)
+        errors = abs(result.probabilities - network.probabilities(X))
+        assert (errors <= 2 * result.stderr).mean() >= 0.85
+        assert result.stderr.mean() < 3 * errors.mean()
+
+
+def test_a_bias_that_decides_classes_is_named_at_any_shots_and_more_are_not_advised():
+    network, X = trained("product", 32)
+    with pytest.warns(RunWarning) as caught:
+        qrbm.run(qrbm.compile(network, "weber"), X, "qvm", 100_000)
+    said = " ".join(str(warning.message) for warning in caught)
+    assert "as the twins measured it" in said and "More shots would not help" in said
+    assert not re.search(r"take [\d,]+ shots", said)
+
+
+def test_the_warning_predicts_the_mitigation_that_the_run_uses():
+    network, X = trained("rotation", 16)
+    program = qrbm.compile(network, "weber")
+    with pytest.warns(RunWarning) as caught:
+        measured = error(program, X, 10_000, "none")
+    predicted = float(re.search(r"an error of ([\d.]+)", str(caught[0].message))[1])
+    assert 1 / 1.5 < predicted / measured < 1.5 and "--mitigation twins" in str(caught[0].message)

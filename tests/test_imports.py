@@ -78,6 +78,11 @@ def test_slow_libraries_load_only_when_needed(code, unwanted):
     assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == "[]"
 
 
+def test_the_runtime_needs_no_import_of_its_own():
+    code = "import qrbm_compile as qrbm; print(qrbm.runtime.JobLimits().circuits)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "1"
+
+
 def test_the_reference_names_everything_public():
     reference = (PACKAGE.parent / "docs" / "reference.md").read_text(encoding="utf-8")
     for name in set(qrbm.__all__) - {"runtime"}:

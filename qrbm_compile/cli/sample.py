@@ -82,7 +82,7 @@ def sample(
             budget=budget,
             mitigation=None if X is None else "none",
         )
-        samples = as_samples(machine, outcome)
+        samples = as_samples(machine, outcome, shots)
     samples = _completed(samples, clamped)
     if output:
         samples.save(output, overwrite=overwrite)

@@ -27,7 +27,7 @@ READOUT_WEIGHT = 2.0  # A wrong bit costs twice its probability in contrast. Exa
 FLIPS_PER_FAULT, FLIPS_PER_DECAY = 0.5, 1.2
 
 MITIGATIONS = "none", "readout", "twins"
-TYPICAL_SWING = 0.2  # Of trained outputs: see `Forecast`.
+TYPICAL_SWING = 0.18  # Of trained outputs: see `Forecast`.
 SWING_PER_SPREAD = 3.0  # Real inputs are correlated, and move outputs further than random ones.
 TWIN_SPREAD = 1.5  # The standard deviation of the twins' answers, over that of all candidates.
 REAL_DISTORTION = 1.4  # The distortion on real rows, over that which the twins show.

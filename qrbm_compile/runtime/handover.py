@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import Floats
+from qrbm_compile.passes.twirl import FRAMES
 from qrbm_compile.planning.choice import MAX_SHOTS, Order, checked_limits, in_compiled_order
 from qrbm_compile.planning.plan import Plan
 from qrbm_compile.program import Program
@@ -82,65 +83,54 @@ def estimate(
     if order not in (None, "jobs", "rows"):
         raise QRBMError(f"order must be 'jobs' or 'rows', not {order!r}.")
     flat = _flattened(results)
-    framed, exported = _plans_that_fit(program, len(X), flat, shots, mitigation, limits)
     has_values = all(result.params for result in flat)
+    readings = _readings(program, len(X), flat, shots, mitigation, limits)
     if order == "rows":
         each = len(flat) // len(X)
-        flat, framed = [x for circuit in range(each) for x in flat[circuit::each]], None
+        flat = [result for circuit in range(each) for result in flat[circuit::each]]
+        readings = {source: readings[source] for source in readings.keys() & {"export"}}
     elif order is None and 1 < len(X) < len(flat) and not has_values:
         raise QRBMError(
             "These results do not say which row and tile they belong to. Give order='jobs' if they "
             "go tile by tile, as an export's files do, or order='rows' if they go row by row."
         )
-    # Each plan that the results may be from, and whether its later layers had exact inputs. The
-    # first whose values they carry is the right one. An export with frames has the plan of a run.
-    readings = [(framed, False), (exported, True), (framed, True)]
-    if not has_values and exported:
-        readings = [(exported, True)]
-    if exact_inputs is not None:
-        readings = [(framed or exported, exact_inputs)]
-    error = QRBMError("order='rows' is for one result per circuit of program.circuits(x) and row.")
-    for planned, exact in readings:
+    if "export" in readings and not has_values:
+        readings.pop("jobs", None)
+    errors = []
+    for source, plan in readings.items():
+        exact = source != "jobs" if exact_inputs is None else exact_inputs
         try:
-            if planned:
-                measurement, _ = _replay(planned, X, flat, exact_inputs=exact)
-                source = origin("own jobs", program.target.name, 0, program.joint)
-                spent = {"cost": planned.cost, "unit": planned.unit}
-                return measurement.result(source | spent, exact_inputs=exact)
-        except _OtherValues as mismatch:
-            error = mismatch
-    raise error
+            measurement, _ = _replay(plan, X, flat, exact_inputs=exact)
+        except QRBMError as error:
+            errors.append(error)
+        else:
+            provenance = origin("own jobs", program.target.name, 0, program.joint)
+            return measurement.result(provenance, exact_inputs=exact)
+    raise errors[0] if errors else QRBMError("order='rows' is for results of program.circuits(x).")
 
 
-def _plans_that_fit(
+def _readings(
     program: Program,
     rows: int,
     results: list[cirq.Result],
     shots: int | None,
     mitigation: Mitigation,
     limits: JobLimits | None,
-) -> tuple[Plan | None, Plan | None]:
-    """The plan of `next_jobs` and that of an export, each if these could be its results."""
-    first, total = (results[0].repetitions if results else 1), sum(x.repetitions for x in results)
-
-    framed = _plan(program, rows, 1, mitigation, limits)
-
-    def planned(shots: int) -> Plan:
-        return replace(framed, rounds=(shots,))
-
+) -> dict[str, Plan]:
+    """Where these results may be from, by their number, each with the plan of those circuits."""
+    draft = _plan(program, rows, 1, mitigation, limits)
+    total = sum(result.repetitions for result in results)
     if shots is None:  # A run's total grows with its shots, so only one number can give it.
-        found = (
-            bisect_left(range(1, min(total, MAX_SHOTS)), total, key=lambda n: planned(n).shots) + 1
-        )
-        shots = found if planned(found).shots == total else None
-    frames = max(group.frames for group in program.groups)
-    framed = _plan(program, rows, shots or first * frames, mitigation, limits)
-    exported = _plan(program, rows, shots or first, mitigation, _EXPORT_LIMITS, framed=False)
-    fits = framed.rows == len(results)
-    fits_export = exported.rows == len(results) and mitigation != "twins"
-    if not (fits or fits_export):
-        raise _miscounted(framed.rows, len(results))
-    return framed if fits else None, exported if fits_export else None
+        candidates = range(1, min(total, MAX_SHOTS))
+        shots = 1 + bisect_left(candidates, total, key=lambda n: replace(draft, rounds=(n,)).shots)
+    plans = {"jobs": _plan(program, rows, shots, mitigation, limits)}
+    if plans["jobs"].mitigation != "twins":
+        # An export's circuits may have had any shots, and further shots always count.
+        plans["export"] = _plan(program, rows, 1, mitigation, _EXPORT_LIMITS, framed=False)
+        plans["export with frames"] = _plan(program, rows, FRAMES, mitigation, _EXPORT_LIMITS)
+    if fitting := {source: plan for source, plan in plans.items() if plan.rows == len(results)}:
+        return fitting
+    raise _miscounted(plans["jobs"].rows, len(results))
 
 
 def _plan(
@@ -185,7 +175,7 @@ def _check_values(job: Job, results: list[cirq.Result], first: int) -> None:
         if result.params:
             given = {str(symbol): value for symbol, value in result.params.param_dict.items()}
             if not np.allclose([given.get(s, np.nan) for s in job.symbols], values, atol=1e-5):
-                raise _OtherValues(
+                raise QRBMError(
                     f"Result {number} is out of order, or from other inputs or weights."
                 )
 
@@ -195,10 +185,6 @@ def _miscounted(expected: int, given: int) -> QRBMError:
         f"{'Results are missing. ' * (given < expected)}The run's jobs have {expected:,} rows, "
         f"each with a result of its own, but {given:,} results were given."
     )
-
-
-class _OtherValues(QRBMError):
-    """A result of a sweep carries other values than its job has."""
 
 
 def _flattened(results: Any) -> list[cirq.Result]:

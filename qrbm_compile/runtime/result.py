@@ -68,7 +68,7 @@ class Result:
 
     @property
     def cost(self) -> float | None:
-        """What was spent, in `provenance["unit"]`. Results of earlier releases have None."""
+        """What was spent, in `provenance["unit"]`. It is None for older results and own jobs."""
         cost: float | None = self.provenance.get("cost", None if self.shots else 0.0)
         return cost
 

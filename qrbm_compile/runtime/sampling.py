@@ -48,7 +48,7 @@ def sample(
     place = None if folder is None else RunFolder(Path(folder).absolute())
     order = order_for(backend, shots, None if (X := inputs_of(machine)) is None else "none", budget)
     prepared = Run(program, X, backend, order, seed, place=place)
-    return as_samples(machine, prepared.submit(progress=progress))
+    return as_samples(machine, prepared.submit(progress=progress), shots)
 
 
 def checked_shots(machine: Machine, shots: Any) -> int:
@@ -60,9 +60,9 @@ def inputs_of(machine: Machine) -> Floats | None:
     return np.array([machine.prior]) if isinstance(machine, RotationMachine) else None
 
 
-def as_samples(machine: Machine, outcome: Result | Samples) -> Samples:
+def as_samples(machine: Machine, outcome: Result | Samples, shots: int) -> Samples:
     """The outcome of a run on `inputs_of(machine)`."""
     if isinstance(outcome, Samples):
         return outcome
-    states = outcome.samples()[0].astype(np.uint8, order="C")
+    states = outcome.samples()[0, :shots].astype(np.uint8, order="C")
     return assessed(machine, states, 0.0, outcome.provenance)

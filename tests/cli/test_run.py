@@ -4,9 +4,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from qrbm_compile import simulate_gearbox
 from qrbm_compile.ir import BoltzmannMachine, Network, RotationLayer
 from qrbm_compile.model.file import load, save
 from qrbm_compile.model.model import Model
+from tests.runtime import queue
 
 CLASSES = ("[red]low", "=高 $x$")
 
@@ -140,3 +142,69 @@ def test_a_comparison_holds_each_run_as_it_goes_alone(qrbm, data):
 def test_only_simulated_runs_are_compared(qrbm, more):
     outcome = qrbm("run", "model.npz", "data.npz", "--shots", 1, "--shots", 2, *more)
     assert outcome.status == 1 and "give each once" in outcome.err
+
+
+def test_dead_rows_keep_their_places_cost_nothing_and_get_no_class(qrbm):
+    signals, labels = simulate_gearbox(10)
+    np.savez("train.npz", signals=signals, labels=labels)
+    signals[[1, 4]], signals[7] = 0, 1000 * signals[7]
+    np.savez("dead.npz", signals=signals[:10], labels=labels[:10])
+    assert qrbm("train", "train.npz", "--bands", 4, "--holdout", 0, "-o", "gear.npz").status == 0
+    command = "run", "gear.npz", "dead.npz", "--shots", 100
+    fields = json.loads(qrbm(*command, "--json", "-o", "out.npz", "--plot", "run.png").out)
+    assert [row for row, name in enumerate(fields["predictions"], 1) if name is None] == [2, 5, 8]
+    assert (fields["unusable_rows"], fields["labelled_rows"]) == ([2, 5, 8], 7)
+    assert fields["probabilities"][1] == [None] * 4
+    assert (
+        json.loads(qrbm(*command, "--json", "--allow-clipping").out)["total_shots"]
+        > fields["total_shots"]
+    )
+    assert np.load("out.npz")["predictions"][1] == ""
+    assert "No class for 3 rows (2, 5, 8)" in qrbm(*command).out
+
+
+def test_every_accuracy_has_an_interval(qrbm):
+    fields = json.loads(qrbm("run", "model.npz", "data.npz", "--json").out)
+    assert fields["accuracy_interval"] == pytest.approx([0.7225, 1], abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "run model.npz data.npz --rows 1 --rows 2",
+        "run model.npz data.npz --joint --no-joint",
+        "run model.npz data.npz --backend qvm --backend exact",
+        "train data.npz -o m.npz --seed 1 --seed 2",
+        "compile model.npz -o a --output b",
+    ],
+)
+def test_a_repeated_option_is_refused(qrbm, command):
+    outcome = qrbm(*command.split())
+    assert outcome.status == 1 and "is given 2 times" in outcome.err
+
+
+def test_mitigations_seeds_and_budgets_are_compared(qrbm):
+    several = "--mitigation none --mitigation twins --seed 0 --seed 1 --budget 100 --budget 200"
+    command = "run", "model.npz", "data.npz", "--backend", "qvm", *several.split()
+    runs = json.loads(qrbm(*command, "--json").out)["runs"]
+    assert len({(run["mitigation"], run["seed"], run["budget"]) for run in runs}) == 8
+    assert all(run["shots"] == "auto" and run["cost"] <= run["budget"] for run in runs)
+    assert "budget  seed" in qrbm(*command).out
+
+
+def test_a_users_own_file_makes_the_backend_and_is_found_again_by_status(qrbm, monkeypatch):
+    monkeypatch.setattr(queue, "SHARED", service := queue.Service(), raising=False)
+    Path("lab.py").write_text(
+        "from tests.runtime import queue\nbackend = queue.Queue(queue.SHARED)"
+    )
+    command = "run", "model.npz", "data.npz", "--backend", "lab.py:backend", "--yes", "--json"
+    service.holding = True
+    assert "No job finished" in qrbm(*command, "--timeout", 0.1).err
+    (folder,) = Path("qrbm-runs").iterdir()
+    assert "queued" in qrbm("status", folder).out
+    Path("lab.py").write_text(Path("lab.py").read_text() + "\n")  # A changed file is not run.
+    assert "queued" not in qrbm("status", folder).out
+    assert "cancelled" in qrbm("cancel", folder, "--backend", "lab.py:backend").out
+    service.holding = False
+    assert json.loads(qrbm(*command).out)["accuracy"] == 1
+    assert "nothing that is called 'other'" in qrbm(*command[:4], "lab.py:other").err

@@ -120,3 +120,15 @@ def test_a_later_layers_results_are_checked_against_their_values(two_layers):
             next_jobs(two_layers, X, first + wrong, shots=200)
     with pytest.raises(QRBMError, match="out of order"):
         estimate(two_layers, X, first + second[::-1])
+
+
+def test_an_export_whose_tiles_differ_in_frames_is_read(tmp_path):
+    layer = qrbm.ProductLayer([[0.4, 0.9], [0.7, 0]], mask=[[True, True], [True, False]])
+    program, X, simulator = compile(layer, joint=False), inputs(3, 2), cirq.Simulator(seed=0)
+    assert {group.frames for group in program.groups} == {1, 4}
+    files = program.export(tmp_path / "out", X, frames=True)
+    circuits = [cirq.read_json(tmp_path / "out" / entry["file"]) for entry in files]
+    results = [simulator.run(circuit, repetitions=1000) for circuit in circuits]
+    result = estimate(program, X, results, order="jobs")
+    assert sorted(set(result.layers[0].shots.flat)) == [1000, 4000]
+    assert result.probabilities == pytest.approx(layer.probabilities(X), abs=0.05)

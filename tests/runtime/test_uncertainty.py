@@ -50,7 +50,10 @@ def simulated(job, rng):
 
 
 def assert_covered(result, exact):
-    assert np.mean(abs(result.probabilities - exact) <= 2 * result.stderr) >= 0.9
+    errors = abs(result.probabilities - exact)
+    assert np.mean(errors <= 2 * result.stderr) >= 0.9
+    # No count of shots can show an error below one shot's share.
+    assert result.stderr.mean() < 3 * max(errors.mean(), 1 / result.shots)
     np.testing.assert_array_equal(result.probabilities, result.raw)
 
 

@@ -14,7 +14,7 @@ from qrbm_compile.errors import QRBMError
 from qrbm_compile.runtime.job import Job
 from qrbm_compile.runtime.providers.base import Poll, Provider, State
 from qrbm_compile.runtime.providers.qiskit.backend import QiskitBackend
-from qrbm_compile.runtime.providers.qiskit.callers import BackendCaller, Caller, Shape, Pub
+from qrbm_compile.runtime.providers.qiskit.callers import BackendCaller, Caller, Pub, Shape
 from qrbm_compile.support.bits import Bits
 from qrbm_compile.target import Target
 from qrbm_compile.target.vendors import CommonShotLimits, derives_from

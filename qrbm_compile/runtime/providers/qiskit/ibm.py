@@ -14,8 +14,8 @@ from qrbm_compile.runtime.job import Job
 from qrbm_compile.runtime.providers.qiskit.callers import (
     BackendCaller,
     Caller,
-    SamplerCaller,
     Pub,
+    SamplerCaller,
 )
 from qrbm_compile.runtime.providers.qiskit.cloud import CloudProvider
 from qrbm_compile.target import vendors
