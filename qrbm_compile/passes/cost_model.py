@@ -30,7 +30,8 @@ MITIGATIONS = "none", "readout", "twins"
 TYPICAL_SWING = 0.18  # Of trained outputs: see `Forecast`.
 SWING_PER_SPREAD = 3.0  # Real inputs are correlated, and move outputs further than random ones.
 TWIN_SPREAD = 1.5  # The standard deviation of the twins' answers, over that of all candidates.
-REAL_DISTORTION = 1.4  # The distortion on real rows, over that which the twins show.
+REAL_DISTORTION = 1.25  # The distortion on real rows, over that which the twins show.
+DISTORTION_MARGIN = 1.5  # Error bars take so many times the predicted one, which is a median.
 SHRINKAGE_WEIGHT = 0.05  # In the shots of a layer that a product layer reads. See `Plan`.
 # How far a class trails the winner, in classifiers of gearboxes, digits and MNIST: the mean and the
 # standard deviation. Plans expect the price of later rounds by this.

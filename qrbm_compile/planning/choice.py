@@ -8,6 +8,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import ceil, log
+from operator import attrgetter
 from typing import Literal, get_args
 
 from qrbm_compile.compiled import CompiledNetwork
@@ -160,11 +161,10 @@ def _drafts(
 def _cheapest(plans: list[Plan], tolerated_loss: float) -> Plan:
     if len(plans) == 1:
         return plans[0]
-    tolerated = tolerated_loss * min(plan.error for plan in plans)
-    return min(
-        (plan for plan in plans if plan.error <= tolerated),
-        key=lambda plan: (_rough(plan.cost), -plan.banks[-1][0].frames, plan.error),
-    )
+    for measure in attrgetter("error"), attrgetter("blur"):
+        tolerated = tolerated_loss * min(map(measure, plans))
+        plans = [plan for plan in plans if measure(plan) <= tolerated]
+    return min(plans, key=lambda plan: (_rough(plan.cost), -plan.banks[-1][0].frames, plan.error))
 
 
 def _first_within(plan: Plan, error: float) -> int | None:

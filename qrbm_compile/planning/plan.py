@@ -105,6 +105,11 @@ class Plan:
         """The predicted mean absolute error of outputs that run in all rounds."""
         return self.error_at(self.rounds[-1])
 
+    @cached_property
+    def blur(self) -> float:
+        """The same at restored contrast, which says how well the outputs tell classes apart."""
+        return self._error("perfect", self.rounds[-1])
+
     @property
     def warnings(self) -> tuple[str, ...]:
         """Reasons not to run this, each with what would help."""
@@ -112,10 +117,8 @@ class Plan:
         return warnings_for(self.program, self.forecasts, self.mitigation, shots, self.data_rows)
 
     def error_at(self, shots: int) -> float:
-        """The same for other shots. It is at least the error at restored contrast, since outputs
-        that noise has flattened may lie near the truth and yet tell no classes apart."""
-        own, names = self.layer_shots(shots), (self.mitigation, "perfect")
-        return max(output_error(self.forecasts, name, own, self.data_rows) for name in names)
+        """Never less than the blur, as outputs that noise has flattened may lie near the truth."""
+        return max(self._error(self.mitigation, shots), self._error("perfect", shots))
 
     def layer_shots(self, shots: int) -> list[int]:
         """Each layer's shots in a round that gives the outputs so many."""
@@ -186,6 +189,9 @@ class Plan:
         """The cheapest plan that gives unclear outputs this many shots."""
         plans = (replace(self, rounds=rounds) for rounds in self.stairs(top))
         return min(plans, key=lambda plan: with_queueing(plan.cost, plan.rounds))
+
+    def _error(self, mitigation: str, shots: int) -> float:
+        return output_error(self.forecasts, mitigation, self.layer_shots(shots), self.data_rows)
 
     def _sweeps(self, layer: int, tasks: list[float], shots: int, first: bool) -> Iterator[JobSize]:
         banks: Sequence[Bank] = self.banks[layer]

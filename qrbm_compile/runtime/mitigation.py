@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from qrbm_compile.errors import QRBMError
-from qrbm_compile.ir.arrays import Floats
-from qrbm_compile.passes.cost_model import REAL_DISTORTION
+from qrbm_compile.ir.arrays import Floats, Indices
+from qrbm_compile.passes.cost_model import DISTORTION_MARGIN, REAL_DISTORTION
 from qrbm_compile.runtime.counts import CircuitCounts, Counts
 from qrbm_compile.runtime.result import Result
 from qrbm_compile.runtime.uncertainty import REPLICAS
@@ -77,21 +77,28 @@ def _measured_response(circuit: CircuitCounts, rng: np.random.Generator) -> Resp
     measured, readout = circuit.twin_ones[run] / shots, circuit.labels.readout
     _check_contrast(answers, measured, float(shots.mean()), readout)
     ends = _fit(answers, measured, float(shots.mean()), readout, rng)
+    return Response(ends, ends[0], _distortion(circuit, answers, measured, shots, ends[0]))
 
-    # What the line leaves unexplained is shot noise and distortion. Copies are pooled, as one
-    # alone says too little, and the prediction stands as far as the twins allow it.
-    low, high = ends[0].T
-    line, contrast = low + (high - low) * answers, np.maximum(high - low, 1e-6)
-    shot_variance = np.clip(line * (1 - line), 1e-3, 1) / shots
-    freedom = len(answers) / max(len(answers) - 2, 1)
-    excess = (freedom * (measured - line) ** 2 - shot_variance) * (REAL_DISTORTION / contrast) ** 2
-    found, doubt = excess.mean(), excess.std() / excess.size**0.5
-    predicted = np.square(REAL_DISTORTION * circuit.labels.distortion)
-    pooled = max(np.clip(predicted.mean(), found - doubt / 2, found + 2 * doubt), 0)
-    own = (
-        excess.mean(axis=0) - 2 * excess.std(axis=0) / len(excess) ** 0.5
-    )  # A copy may be far worse.
-    return Response(ends, ends[0], np.sqrt(np.maximum(pooled, own)))
+
+def _distortion(
+    circuit: CircuitCounts, answers: Floats, measured: Floats, shots: Indices, ends: Floats
+) -> Floats:
+    """What the fitted line leaves unexplained, less its shot noise.
+
+    Copies are pooled, since one alone says too little. The predicted distortion stands as far as
+    the twins allow it, which is far if they had few shots.
+    """
+    low, high = ends.T
+    line = low + (high - low) * answers
+    scale = (REAL_DISTORTION / np.maximum(high - low, 1e-6)) ** 2
+    of_shots = scale * np.clip(line * (1 - line), 1e-3, 1) / shots
+    unexplained = scale * (measured - line) ** 2 * len(answers) / max(len(answers) - 2, 1)
+    excess = unexplained - of_shots
+    found, doubt = excess.mean(), of_shots.mean() * (2 / excess.size) ** 0.5
+    predicted = np.square(DISTORTION_MARGIN * circuit.labels.distortion).mean()
+    pooled = max(np.clip(predicted, found - doubt / 2, found + 2 * doubt), 0)
+    own = excess.mean(axis=0) - 2 * excess.std(axis=0) / len(excess) ** 0.5  # If it is far worse.
+    return np.asarray(np.sqrt(np.maximum(pooled, own)))
 
 
 def _check_contrast(answers: Floats, measured: Floats, shots: float, readout: Floats) -> None:

@@ -1,3 +1,4 @@
+import shutil
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from qrbm_compile.runtime import Backend, JobLimits, engine
 from qrbm_compile.runtime.job import bits_of
 from tests.oracles import random_rotation
 
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 NETWORK = qrbm.Network([random_rotation(2, 2), random_rotation(2, 1, seed=1)], joint=False)
 MACHINE = qrbm.BoltzmannMachine([[1.5], [-1.0]], [0.2, 0.5], [-0.4])
 X = np.random.default_rng(0).random((3, 2))
@@ -170,3 +172,19 @@ def test_a_folder_never_answers_for_other_noise_or_another_kind_of_layer(tmp_pat
         run(*first, tmp_path / str(number))
         with pytest.raises(qrbm.QRBMError, match="belongs to a run with"):
             run(*second, tmp_path / str(number))
+
+
+def test_a_folder_of_format_2_that_went_in_passes_is_finished(program, tmp_path):
+    """Both layers are done for two of its rows, and the first is stored for the third."""
+    folder = shutil.copytree(FIXTURES / "run_format_2_passes", tmp_path / "run")
+    result = qrbm.run(program, X, backend := Paid(), 400, folder=folder)
+    assert backend.shots == [400, 400]
+    assert all((layer.shots == 400).all() for layer in result.layers)
+    assert np.abs(result.probabilities - NETWORK.probabilities(X)).max() < 0.1
+
+
+def test_two_settings_of_one_noise_model_are_told_apart(program, tmp_path):
+    weak, strong = (cirq.Simulator(noise=cirq.depolarize(p)) for p in (0.01, 0.3))
+    qrbm.run(program, X[:1], weak, 1, folder=tmp_path)
+    with pytest.raises(qrbm.QRBMError, match="other noise"):
+        qrbm.run(program, X[:1], strong, 1, folder=tmp_path)

@@ -10,7 +10,7 @@ from tests.runtime.conftest import inputs
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
-@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize("version", [1, 2, 3])
 @pytest.mark.parametrize("kind", ["result", "samples"])
 def test_stored_files_open_whole(kind, version, tmp_path):
     path = FIXTURES / f"{kind}_format_{version}.npz"

@@ -1,6 +1,8 @@
 """Killed, dropped and cancelled runs, on a provider whose service chooses the ids."""
 
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -116,3 +118,11 @@ def test_further_shots_are_counted_and_priced():
 def test_a_machine_gives_as_many_samples_as_were_asked_for():
     program = qrbm.compile(qrbm.BoltzmannMachine([[1.5]], [0.2], [-0.4]))
     assert len(qrbm.sample(program, Queue(Service(), extra_shots=24), 1000).visible) == 1000
+
+
+def test_a_folder_of_format_3_is_finished(tmp_path):
+    """Its first layer is done, and the second was recorded but never reached the service."""
+    folder = shutil.copytree(Path(__file__).parents[1] / "fixtures/run_format_3", tmp_path / "run")
+    result = run(service := Service(), folder, 40, max_qubits=3, mitigation="twins")
+    assert service.sent == [[(192, 1), (72, 10)]]
+    assert (abs(result.probabilities - NETWORK.probabilities(X)) < 4 * result.stderr).all()

@@ -93,3 +93,23 @@ def test_a_run_is_finished_by_a_compiler_that_gives_other_circuits(server, monke
     assert np.abs(result.probabilities - DEEP.probabilities(X)).max() < 0.06
     assert all((layer.shots == SHOTS).all() for layer in result.layers)
     assert set(server.executions.values()) == {1}
+
+
+def test_the_halves_of_a_job_that_0_2_0_split_are_sent_in_its_place(server):
+    record = shutil.copytree(FIXTURES / "run_format_2", Path("run")) / "jobs" / "000002.json"
+    record.write_text(json.dumps(json.loads(record.read_text()) | {"split": True}))
+    prepare(DEEP, X[:2], mitigation="twins", joint=False, max_qubits=2, limits=None).submit()
+    assert [sent[:2] for sent in server.sent[:2]] == [(72, 51), (72, 51)]
+
+
+def test_the_command_of_0_2_0_finds_its_folder_though_shots_are_now_automatic(server):
+    folder = prepare(shots=1000, folder=None).folder
+    folder.parent.mkdir()
+    shutil.copytree(
+        FIXTURES / "run_format_2", folder, ignore=shutil.ignore_patterns("jobs", "steps")
+    )
+    stored = json.loads((folder / "run.json").read_text())
+    stored["request"] = prepare(shots=1000, folder="other").request
+    (folder / "run.json").write_text(json.dumps(stored))
+    assert prepare(shots="auto", folder=None).folder == folder
+    assert folder.name == "chip-a4b382c9b671"  # As 0.2.0 named it.
