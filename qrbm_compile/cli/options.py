@@ -42,7 +42,7 @@ ClippingOption = Annotated[
     bool,
     Option(
         "--allow-clipping",
-        help="Go on with rows that are constant or far outside the training range.",
+        help="Go on with rows that are constant, mostly gaps or far outside the training range.",
     ),
 ]
 
