@@ -1,25 +1,21 @@
 """Joint circuits against Qiskit, tket and Cirq: python -m benchmarks [PLOT.png]."""
 
-import os
 import sys
 from math import nan
 
-for pool in "OMP", "OPENBLAS", "RAYON":  # One thread each, set before the libraries load.
-    os.environ[f"{pool}_NUM_THREADS"] = "1"
+from matplotlib.figure import Figure
 
-from matplotlib.figure import Figure  # noqa: E402
-
-import qrbm_compile as qrbm  # noqa: E402
-from benchmarks import compare, studies  # noqa: E402
-from benchmarks.tables import number, table  # noqa: E402
+import qrbm_compile as qrbm
+from benchmarks import compare, studies
+from benchmarks.tables import number, table
 
 MEASURES = ["Two-qubit gates", "Two-qubit depth", "Compile time, ms"]
 
 
-def benchmark(name):
+def benchmark(name, shapes, layers, product_units=()):
     target = qrbm.load_target(name)
-    rotation = dict(compare.rotation_costs(target))
-    every = rotation | dict(compare.product_costs(target))
+    rotation = dict(compare.rotation_costs(target, shapes))
+    every = rotation | dict(compare.product_costs(target, product_units))
     table(f"{name}: two-qubit gates (depth)", every, compare.COLUMNS, lambda c: f"{c[0]} ({c[1]})")
     table(f"{name}: compile time, ms", every, compare.COLUMNS[:4], lambda c: number(c[2]))
     results = {
@@ -28,7 +24,7 @@ def benchmark(name):
         }
         for index, measure in enumerate(MEASURES)
     }
-    results["Total variation distance"] = distances = dict(compare.distances(target))
+    results["Total variation distance"] = distances = dict(compare.distances(target, layers))
     table(f"{name}: total variation distance", distances, cell="{:.3f}".format)
 
     rivals = {"Best general compiler": compare.GENERAL} | {n: [n] for n in compare.COLUMNS[4:]}
@@ -65,8 +61,14 @@ def plot(results, path):
     figure.savefig(path, dpi=100)
 
 
-plot(benchmark("willow_pink"), sys.argv[1] if sys.argv[1:] else "docs/images/benchmarks.png")
-benchmark("weber")
-table("Dead couplers", studies.dead_couplers())
-table("Frames on joint circuits: total variation distance", studies.frames())
-table("Boltzmann machines: two-qubit gates", studies.boltzmann())
+def main():
+    willow = benchmark("willow_pink", compare.SHAPES, layers=10, product_units=(4, 8, 16, 32))
+    plot(willow, sys.argv[1] if sys.argv[1:] else "docs/images/benchmarks.png")
+    benchmark("weber", compare.SHAPES[:7], layers=4)  # Remaking the peers' gates is slow.
+    table("Dead couplers", studies.dead_couplers())
+    table("Boltzmann machines: two-qubit gates", studies.boltzmann())
+    table("Frames on joint circuits: total variation distance", studies.frames())
+
+
+if __name__ == "__main__":
+    main()

@@ -16,9 +16,8 @@ from qrbm_compile.passes.estimate import estimate
 from qrbm_compile.runtime.density import distribution
 
 SHAPES = [(6, 3), (8, 4), (12, 4), (16, 4), (8, 8), (12, 6), (16, 8), (32, 8), (24, 24), (64, 16)]
-PRODUCT_UNITS = [4, 8, 16, 32]
 NOISY_SHAPES = [(6, 3), (7, 3), (6, 4), (8, 4)]
-LAYERS, SHOTS = 10, 20_000
+SHOTS = 20_000
 MOST_WEIGHTS = 256  # On larger layers, tket and Cirq take many seconds.
 
 GENERAL = ["Qiskit", "tket", "Cirq"]
@@ -94,30 +93,28 @@ def costs(layer, x, target):
     }
 
 
-def rotation_costs(target):
+def rotation_costs(target, shapes):
     """Inputs are 0 or 1, which no compiler exploits, so that wide outputs can be checked."""
-    for n, m in SHAPES:
-        if n + m <= len(target.qubits):
-            layer, x = random_layer(n, m)
-            yield f"{n}×{m}", costs(layer, x.round(), target)
+    for n, m in shapes:
+        layer, x = random_layer(n, m)
+        yield f"{n}×{m}", costs(layer, x.round(), target)
 
 
-def product_costs(target):
+def product_costs(target, sizes):
     """All visibles but the last three are 1, for the same reason."""
-    for n in PRODUCT_UNITS:
-        if 2 * n - 1 <= len(target.qubits):
-            x = np.random.default_rng(n).random(n)
-            phases = np.append(np.full(n - 3, np.pi / 2), [1.2, 1.0, 1.3])
-            layer = qrbm.ProductLayer((phases - np.arcsin(np.sqrt(x)))[:, None])
-            yield f"{n}×1 product", costs(layer, x, target)
+    for n in sizes:
+        x = np.random.default_rng(n).random(n)
+        phases = np.append(np.full(n - 3, np.pi / 2), [1.2, 1.0, 1.3])
+        layer = qrbm.ProductLayer((phases - np.arcsin(np.sqrt(x)))[:, None])
+        yield f"{n}×1 product", costs(layer, x, target)
 
 
-def distances(target):
+def distances(target, layers):
     """Mean total variation distance on the virtual machine, of each compiler's best attempt."""
     rng = np.random.default_rng(0)
     for n, m in NOISY_SHAPES:
         found = {name: [] for name in [*COLUMNS, "Shot noise"]}
-        for seed in range(LAYERS):
+        for seed in range(layers):
             made = attempts(*random_layer(n, m, seed), target)
             noisy = {
                 name: distribution(max(tries, key=lambda t: t.signal).circuit, target.noise_model())

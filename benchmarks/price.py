@@ -96,13 +96,13 @@ def shots_for(program, rows, seconds):
     return bisect_right(range(1, 2**12), seconds, key=cost)
 
 
-def against_qiskit(model, backend, prices):
-    """Qiskit's accuracy at each price is that of its better way."""
-    ways = [dict(with_qiskit(model, backend, prices, joint=False))]
-    if model.network.layers[0].fan_in.sum() <= MOST_JOINT_WEIGHTS:
-        ways.append(dict(with_qiskit(model, backend, prices, joint=True)))
-    best = {p: max(way[p] for way in ways if p in way) for p in prices if p in ways[-1]}
-    return best, dict(with_qrbm(model, backend, prices))
+def qiskit_ways(model, backend, prices):
+    """Its accuracies with a circuit for each unit, and with its better way at each price."""
+    apart = dict(with_qiskit(model, backend, prices, joint=False))
+    if model.network.layers[0].fan_in.sum() > MOST_JOINT_WEIGHTS:
+        return apart, apart
+    joint = with_qiskit(model, backend, prices, joint=True)
+    return apart, {seconds: max(accuracy, apart.get(seconds, 0)) for seconds, accuracy in joint}
 
 
 def methods(model, backend, prices):
@@ -123,15 +123,16 @@ def curves(data, previous, kingston, fez):
     options, prices, aer_prices = CASES[data]
     if previous:
         model = models.by_previous_release(previous, data, **options)[0]
-        theirs, ours = against_qiskit(model, kingston, prices)
-        yield "Qiskit, 0.2.0's training", model, theirs
+        apart, best = qiskit_ways(model, kingston, prices)
+        yield "Qiskit, 0.2.0's training", model, best
+        if apart != best:
+            yield "Qiskit with a circuit for each unit", model, apart
         yield from ((name, model, curve) for name, curve in methods(model, kingston, prices))
-        yield "qrbm, 0.2.0's training", model, ours
+        yield "qrbm, 0.2.0's training", model, dict(with_qrbm(model, kingston, prices))
     model = models.trained(data, **options)
     for suffix, backend in ("", kingston), (" on Fez", fez):
-        theirs, ours = against_qiskit(model, backend, prices)
-        yield f"Qiskit{suffix}", model, theirs
-        yield f"qrbm{suffix}", model, ours
+        yield f"Qiskit{suffix}", model, qiskit_ways(model, backend, prices)[1]
+        yield f"qrbm{suffix}", model, dict(with_qrbm(model, backend, prices))
     yield "qrbm under Aer", model, dict(with_qrbm(model, kingston, aer_prices, under_aer=True))
 
 
