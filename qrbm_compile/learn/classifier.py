@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Sequence
-from copy import copy
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -13,7 +12,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
@@ -30,6 +29,7 @@ from qrbm_compile.ir.arrays import (
     generator,
 )
 from qrbm_compile.learn.descent import Loss
+from qrbm_compile.learn.estimator import CircuitEstimator
 from qrbm_compile.learn.losses import (
     DEFAULT_SHARPNESS,
     DEFAULT_SHOTS,
@@ -58,7 +58,7 @@ def _of_model(name: str) -> Any:
     return property(lambda classifier: getattr(classifier.model_, name))
 
 
-class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class QRBMClassifier(ClassifierMixin, CircuitEstimator):  # type: ignore[misc]
     """A network with one output unit per class, of which the largest wins.
 
     Args:
@@ -287,19 +287,10 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """softmax(sharpness · outputs), which the default loss fits to the labels."""
         return softmax(self.network_outputs(X), self.sharpness)
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "model_")
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse, tags.non_deterministic = True, self.backend != "exact"
         return tags
-
-    def __sklearn_clone__(self) -> Any:
-        """Clones share the backend and the target: samplers and connections cannot be copied."""
-        clone = copy(self).set_params(backend=None, target=None)
-        clone = BaseEstimator.__sklearn_clone__(clone)
-        return clone.set_params(backend=self.backend, target=self.target)
 
     def _warn_of_unusable(self, features: Floats) -> None:
         if (unusable := self.model_.unusable(features)).any():
@@ -362,8 +353,3 @@ class QRBMClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if for_hardware:
             return partial(few_shot_loss, shots=shots, sharpness=sharpness)
         return partial(cross_entropy, sharpness=sharpness)
-
-    def _seed(self) -> int | None:
-        if isinstance(self.random_state, np.random.RandomState):
-            return int(self.random_state.randint(2**31))
-        return self.random_state

@@ -5,13 +5,12 @@ x ─ encoder ─▶ P(h = 1) ─ decoder ─▶ P(v = 1)        transform, then
 """
 
 from collections.abc import Callable
-from copy import copy
 from itertools import count
 from typing import Any, Literal, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from qrbm_compile.errors import QRBMError
@@ -19,13 +18,14 @@ from qrbm_compile.ir import Network, RotationLayer, check_inputs
 from qrbm_compile.ir.arrays import Floats, check_count, check_number, check_shape, generator
 from qrbm_compile.ir.boltzmann import MAX_SAMPLED_BITS
 from qrbm_compile.ir.rotation_machine import RotationMachine, check_latent_units
+from qrbm_compile.learn.estimator import CircuitEstimator
 from qrbm_compile.learn.likelihood import total_updates, train_decoder, train_encoder
 from qrbm_compile.learn.parameters import as_user_mistake, unless_auto
 from qrbm_compile.learn.rows import dense
 from qrbm_compile.model import Model, Recipe
 
 
-class QRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class QRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, CircuitEstimator):  # type: ignore[misc]
     """A generative model of rows of bits, made of two RotationLayers. It needs no labels.
 
     Values between 0 and 1 are the probability of a 1. `sample`, `transform` and `inverse_transform`
@@ -167,14 +167,6 @@ class QRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  #
     def _n_features_out(self) -> int:
         return len(self.prior_)
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "model_")
-
-    def __sklearn_clone__(self) -> Any:
-        """Clones share the backend and the target: samplers and connections cannot be copied."""
-        clone = BaseEstimator.__sklearn_clone__(copy(self).set_params(backend=None, target=None))
-        return clone.set_params(backend=self.backend, target=self.target)
-
     def _outputs(self, layer: RotationLayer, X: Floats, options: dict[str, Any]) -> Floats:
         options = self._options({"shots": self.shots} | options)
         if options["shots"] == "auto":
@@ -203,11 +195,6 @@ class QRBM(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  #
         with as_user_mistake():
             X = validate_data(self, dense(X), reset=reset, dtype=np.float64)
         return check_inputs(X, self.n_features_in_, "X")
-
-    def _seed(self) -> int | None:
-        if isinstance(self.random_state, np.random.RandomState):
-            return int(self.random_state.randint(2**31))
-        return self.random_state
 
 
 def _needs_no_run(options: dict[str, Any]) -> bool:
