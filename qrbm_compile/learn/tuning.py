@@ -7,6 +7,7 @@ than updates, so a run serves several updates, through which the errors that it 
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -28,6 +29,7 @@ from qrbm_compile.learn.scaling import Scaling
 from qrbm_compile.model.ranges import training_range
 from qrbm_compile.program import Program
 from qrbm_compile.runtime.mitigation import NoContrastError
+from qrbm_compile.runtime.providers.base import RunWarning
 from qrbm_compile.runtime.running import checked_inputs, run
 
 MAX_STEPS = 10**6
@@ -118,7 +120,10 @@ def tuning_steps(
         x = scaling.forward(batch.inputs)[0]
         options = {"mitigation": mitigation, "progress": partial(report, step)}
         try:
-            result = run(program, x, backend, shots, int(rng.integers(2**32)), **options)
+            with warnings.catch_warnings():
+                if step > failures:  # An earlier run has already warned of this device's noise.
+                    warnings.simplefilter("ignore", RunWarning)
+                result = run(program, x, backend, shots, int(rng.integers(2**32)), **options)
         except NoContrastError:
             if (failures := failures + 1) == min(steps, _MOST_FAILURES):
                 raise

@@ -10,6 +10,7 @@ import qrbm_compile as qrbm
 from qrbm_compile import QRBMClassifier, QRBMError
 from qrbm_compile.learn.neurons import NEURONS
 from qrbm_compile.learn.scaling import Scaling
+from qrbm_compile.runtime import RunWarning
 from tests.oracles import random_product, random_rotation
 
 X, y = (array[::5] for array in load_iris(return_X_y=True))
@@ -131,6 +132,14 @@ def test_only_a_lasting_lack_of_contrast_stops_it(dead_runs, steps_done, monkeyp
     with pytest.raises(QRBMError, match="no contrast") if steps_done == 1 else nullcontext():
         model.tune(X, y, steps=6, progress=quietly)
     assert len(model.tuning_curve_) == steps_done
+
+
+def test_a_noisy_device_is_warned_of_once():
+    wide = np.tile(X, 6)
+    model = QRBMClassifier(max_iter=3, target="weber").fit(wide, y)
+    with pytest.warns(RunWarning) as caught:
+        model.tune(wide, y, steps=3, progress=quietly)
+    assert sum("The outputs err" in str(warning.message) for warning in caught) == 1
 
 
 def test_mistakes_are_named():
