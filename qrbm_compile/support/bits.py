@@ -19,11 +19,6 @@ def unpack(packed: Packed, shots: int) -> Bits:
     return np.unpackbits(packed, axis=-1, count=shots).view(np.bool_).swapaxes(-1, -2)
 
 
-def count_ones(packed: Packed) -> NDArray[np.int64]:
-    """How many shots of each qubit read 1."""
-    return np.asarray(np.bitwise_count(packed).sum(axis=-1, dtype=np.int64))
-
-
 def bit_table(states: NDArray[np.intp], bits: int) -> NDArray[np.intp]:
     """A row for each state's number, with its lowest bit first."""
     return states[:, None] >> np.arange(bits) & 1

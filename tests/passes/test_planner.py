@@ -22,6 +22,7 @@ from tests.oracles import (
     states,
     two_qubit_gates,
 )
+from tests.passes.well_formed import assert_well_formed
 
 TARGETS = [
     *map(qrbm.load_target, ["willow_pink", "weber", "ideal", "heavy_hex"]),
@@ -58,10 +59,7 @@ def test_every_stage_and_frame_gives_each_units_probability(make, target, n, m, 
     for group in layer.groups:
         assert len(group.circuit().all_qubits()) <= most
         assert_fits(group.circuit(), target)
-        group.stages.textbook.validate_textbook()
-        group.stages.logical.validate_logical()
-        group.stages.routed.validate_routed(target.couplers)
-        group.stages.native.validate(target.couplers)
+        assert_well_formed(group.stages, target.couplers)
 
 
 @given(makers, st.integers(1, 4), st.integers(1, 3), st.floats(0, 1), seeds)
