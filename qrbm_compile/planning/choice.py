@@ -5,8 +5,9 @@ the cheapest whose error is close to the least. Automatic shots without a budget
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from math import ceil, log
 from operator import attrgetter
 from typing import Literal, get_args
@@ -15,7 +16,7 @@ from qrbm_compile.compiled import CompiledNetwork
 from qrbm_compile.errors import QRBMError
 from qrbm_compile.ir.arrays import check_count, check_number
 from qrbm_compile.passes import cost_model
-from qrbm_compile.passes.forecast import Probe, output_error, probes
+from qrbm_compile.passes.forecast import LayerForecast, Probe, output_error, probes
 from qrbm_compile.planning.banks import Banks, as_compiled, choices
 from qrbm_compile.planning.plan import FEWEST_SHOTS, Plan
 from qrbm_compile.support.choices import Mitigation
@@ -88,7 +89,7 @@ def choose(
     rows = check_count(rows, "The number of rows", most=MAX_ROWS)
     if order.shots == "auto" and not program.network.input_width:
         raise QRBMError("Each shot of a Boltzmann machine is one sample, so give their number.")
-    probed = probes(program.network)
+    probed = cache(partial(probes, program.network))
     drafts = [
         plan
         for banks in choices(program, rows, price, framed=framed)
@@ -110,7 +111,8 @@ def in_compiled_order(
     rows = check_count(rows, "The number of rows", most=MAX_ROWS)
     check_count(order.shots, "shots", most=MAX_SHOTS)
     banks, price = as_compiled(program, framed=framed), program.target.price
-    return next(_drafts(program, probes(program.network), banks, rows, order, price, limits))
+    probed = partial(probes, program.network)
+    return next(_drafts(program, probed, banks, rows, order, price, limits))
 
 
 def useful_shots(plan: Plan) -> int:
@@ -132,7 +134,7 @@ def checked_limits(limits: object) -> JobLimits:
 
 def _drafts(
     program: CompiledNetwork,
-    probed: list[Probe],
+    probed: Callable[[], list[Probe]],
     banks: Banks,
     rows: int,
     order: Order,
@@ -140,13 +142,21 @@ def _drafts(
     limits: JobLimits,
 ) -> Iterator[Plan]:
     """A plan of one round for each mitigation that may be the best on these banks."""
-    forecasts = tuple(
-        probe.forecast((bank.stages, bank.grid) for bank in own)
-        for probe, own in zip(probed, banks, strict=True)
-    )
+
+    @cache
+    def forecast() -> tuple[LayerForecast, ...]:
+        return tuple(
+            probe.forecast((bank.stages, bank.grid) for bank in own)
+            for probe, own in zip(probed(), banks, strict=True)
+        )
+
     shots = cost_model.PLANNED_SHOTS if order.shots == "auto" else order.shots
-    draft = Plan(program, banks, forecasts, price, limits, rows, "none", (shots,))
+    draft = Plan(program, banks, forecast, price, limits, rows, "none", (shots,))
     draft = replace(draft, automatic=order.shots == "auto", budget=order.budget)
+    if order.mitigation == "none":
+        yield draft
+        return
+    forecasts = forecast()
     plans = {name: replace(draft, mitigation=name) for name in forecasts[0].mitigations}
     if order.mitigation in plans or len(plans) == 1:
         yield plans.get(order.mitigation, draft)

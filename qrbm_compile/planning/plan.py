@@ -1,6 +1,6 @@
 """A run's circuits, shots and rounds, with what they will cost before anything is run."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import ceil, erf, log2, sqrt
@@ -41,13 +41,14 @@ class Plan:
     """What a run sends. Totals include mitigation, and are expectations if there are later rounds.
 
     Attributes:
+        forecast: Is called only if errors matter, since the closed form takes time to load.
         rounds: The shots of an output after each round, for a row that stays unclear.
         automatic: Whether the shots are "auto". Earlier layers then get shots of their own.
     """
 
     program: CompiledNetwork
     banks: Banks
-    forecasts: tuple[LayerForecast, ...]
+    forecast: Callable[[], tuple[LayerForecast, ...]]
     price: Price
     limits: JobLimits
     data_rows: int
@@ -55,6 +56,10 @@ class Plan:
     rounds: Rounds
     automatic: bool = False
     budget: float | None = None
+
+    @property
+    def forecasts(self) -> tuple[LayerForecast, ...]:
+        return self.forecast()
 
     @property
     def jobs(self) -> int:

@@ -181,7 +181,8 @@ class Run:
         # A simulator that began again from the same seed would repeat its first job's shots.
         fresh = (seed + len(self._done)) % (MAX_SEED + 1)
         backend.start(Preview(plan.program.target, measurement.examples(), fresh, meter.tick))
-        self._warn(*plan.warnings)
+        if not backend.is_noiseless:
+            _warn(*plan.warnings)
         if self.place:
             self.place.begin(record, backend.snapshot, plan.price)
         runner = Runner(backend, plan, self.queueing, self.place, record.id)
@@ -207,12 +208,9 @@ class Run:
                 f"What has run is recorded in {self.folder}, and the same request resumes it."
             )
             raise QRBMError(f"{error}\n{resuming}") from None
-        self._warn(warning_after(measurement, self._rows))
+        if not backend.is_noiseless:
+            _warn(warning_after(measurement, self._rows))
         return result
-
-    def _warn(self, *notes: str | None) -> None:
-        for note in () if self.backend.is_noiseless else filter(None, notes):
-            warnings.warn(note, RunWarning, stacklevel=5)
 
     def _new_record(self) -> RunRecord:
         backend = self.backend
@@ -271,6 +269,11 @@ class Run:
                 f"Jobs done, and not paid for again: {done:,} of {done + self.jobs_left:,}"
             )
         return "\n".join(lines)
+
+
+def _warn(*notes: str | None) -> None:
+    for note in filter(None, notes):
+        warnings.warn(note, RunWarning, stacklevel=5)
 
 
 def _within(program: Program, chip: Target) -> Program:
