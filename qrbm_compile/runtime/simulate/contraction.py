@@ -88,7 +88,7 @@ class Contraction:
         """Each block's channel, for these rows of values."""
         varies = (values != values[:1]).any(axis=0)  # Most are weights, the same in every row.
         columns = {
-            name: column if varying else column[:1]
+            name: column if varying else column[0]
             for name, column, varying in zip(symbols, values.T, varies, strict=True)
         }
         return [_channel(block, columns) for block in self.blocks]

@@ -41,14 +41,14 @@ def _of_kraus(gate: cirq.Gate) -> Floats:
 
 
 def of_sweep(gate: cirq.Gate, columns: Columns) -> Floats:
-    """The matrices of a symbolic gate, one per row."""
+    """The matrices of a symbolic gate, one per row, or a single one if its values are constant."""
     if isinstance(gate, cirq.PhasedXZGate):
         exponents = gate.x_exponent, gate.z_exponent, gate.axis_phase_exponent
         if all(isinstance(exponent, sympy.Symbol) for exponent in exponents):
             x, z, axis = (np.pi * columns[exponent.name] for exponent in exponents)  # type: ignore[union-attr]
             return _euler(-axis, x, z + axis)
     names = cirq.parameter_names(gate)
-    values = np.broadcast_arrays(*(columns[name] for name in names))
+    values = np.broadcast_arrays(*(np.atleast_1d(columns[name]) for name in names))
     rows = cirq.Zip(*map(cirq.Points, names, np.array(values).tolist()))
     return np.array([of_channel(cirq.resolve_parameters(gate, row)) for row in rows])
 
@@ -56,8 +56,8 @@ def of_sweep(gate: cirq.Gate, columns: Columns) -> Floats:
 def _euler(first: Floats, second: Floats, third: Floats) -> Floats:
     """Rotations of the Bloch sphere about Z, then about X, then about Z."""
     (c1, s1), (c2, s2), (c3, s3) = ((np.cos(a), np.sin(a)) for a in (first, second, third))
-    matrices = np.zeros((max(len(first), len(second), len(third)), 4, 4))
-    m = matrices.transpose(1, 2, 0)
+    matrices = np.zeros((*(first + second + third).shape, 4, 4))
+    m = matrices.T.swapaxes(0, 1)
     m[0, 0] = 1
     m[1, 1], m[1, 2], m[1, 3] = c3 * c1 - s3 * c2 * s1, -c3 * s1 - s3 * c2 * c1, s3 * s2
     m[2, 1], m[2, 2], m[2, 3] = s3 * c1 + c3 * c2 * s1, c3 * c2 * c1 - s3 * s1, -c3 * s2
