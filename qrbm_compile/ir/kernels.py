@@ -27,7 +27,11 @@ Backward = Callable[[Array], tuple[Array, Array, Array]]
 
 _BLOCK = 256  # Rows are taken in blocks, so that their outputs stay in the processor's cache.
 _TERMS_PER_THREAD = 2**22  # With fewer, starting a thread costs more than it saves.
-_OPTIONS: Any = {"nogil": True, "error_model": "numpy", "fastmath": {"contract", "reassoc", "nsz"}}
+NUMBA_OPTIONS: Any = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract", "reassoc", "nsz"},
+}
 
 
 def rotation(x: Array, weights: Array, bias: Array, wiring: Wiring) -> tuple[Array, Backward]:
@@ -89,11 +93,11 @@ def _share(kernel: Kernel, count: int, terms: int, *arrays: Array | None) -> Non
         list(pool.map(lambda start, stop: kernel(start, stop, *arrays), edges, edges[1:]))
 
 
-def _kernel(loops: Kernel) -> Kernel:
+def jitted(loops: Kernel) -> Kernel:
     """`loops`, compiled on first use. The cache on disk only saves time, so it may fail."""
-    uncached: Kernel = numba.njit(**_OPTIONS)(loops)
+    uncached: Kernel = numba.njit(**NUMBA_OPTIONS)(loops)
     try:
-        cached = numba.njit(cache=True, **_OPTIONS)(loops)
+        cached = numba.njit(cache=True, **NUMBA_OPTIONS)(loops)
     except RuntimeError:  # Numba found no folder that it may write to.
         return uncached
 
@@ -106,7 +110,7 @@ def _kernel(loops: Kernel) -> Kernel:
     return kernel
 
 
-@_kernel
+@jitted
 def _rotation_forward(
     start: int,
     stop: int,
@@ -131,7 +135,7 @@ def _rotation_forward(
                     real[j, row], imag[j, row] = re * a - im * b, re * b + im * a
 
 
-@_kernel
+@jitted
 def _rotation_backward(
     start: int,
     stop: int,
@@ -162,7 +166,7 @@ def _rotation_backward(
                 d_weights[k] += total
 
 
-@_kernel
+@jitted
 def _product_forward(
     start: int,
     stop: int,
@@ -185,7 +189,7 @@ def _product_forward(
                     out[j, row] *= sin_turn[i, row] * cos + cos_turn[i, row] * sin
 
 
-@_kernel
+@jitted
 def _product_backward(
     start: int,
     stop: int,

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qrbm_compile.ir.arrays import Floats, Indices
-from qrbm_compile.ir.kernels import _OPTIONS, _kernel
+from qrbm_compile.ir.kernels import NUMBA_OPTIONS, jitted
 from qrbm_compile.runtime.simulate.contraction import Channel
 from qrbm_compile.runtime.simulate.transfer import kraus_operators
 from qrbm_compile.support.bits import Bits
@@ -28,7 +28,7 @@ _LANES = 32  # Shots that are followed side by side.
 _AMPLITUDES = 2**25  # The most in all lanes together.
 
 _Loops = TypeVar("_Loops")
-_inner: Callable[[_Loops], _Loops] = numba.njit(**_OPTIONS)
+_inner: Callable[[_Loops], _Loops] = numba.njit(**NUMBA_OPTIONS)
 
 
 def sample(
@@ -116,7 +116,7 @@ def _floors(effects: Complexes) -> Singles:
     return np.asarray(least.min(axis=-1))
 
 
-@_kernel
+@jitted
 def _follow(
     wires: Indices,
     slots: Indices,
