@@ -30,7 +30,7 @@ MITIGATIONS = "none", "readout", "twins"
 TYPICAL_SWING = 0.18  # Of trained outputs: see `Forecast`.
 SWING_PER_SPREAD = 3.0  # Real inputs are correlated, and move outputs further than random ones.
 TWIN_SPREAD = 1.5  # The standard deviation of the twins' answers, over that of all candidates.
-REAL_DISTORTION = 1.25  # The distortion on real rows, over that which the twins show.
+REAL_DISTORTION = 1.5  # On real rows, over the twins'. It is largest where many inputs are 0 or 1.
 DISTORTION_MARGIN = 1.5  # Error bars take so many times the predicted one, which is a median.
 SHRINKAGE_WEIGHT = 0.05  # In the shots of a layer that a product layer reads. See `Plan`.
 # How far a class trails the winner, in classifiers of gearboxes, digits and MNIST: the mean and the
@@ -41,6 +41,7 @@ TYPICAL_SHOT_VARIANCE = 0.2  # Of a bit in such a classifier.
 # These are choices, and were not fitted.
 TOLERABLE_ERROR = 0.04  # Past this, a classifier's answers change.
 ENOUGH_ERROR = 0.028  # Below this, few classes change, and automatic shots put the price first.
+NEGLIGIBLE_ERROR = 0.01  # Below this, only near ties change, so no budget buys further shots.
 PRICE_WORTHY_LOSS = 1.15  # A cheaper plan may err this many times more than the best.
 QUEUE_WORTHY_SAVING = 1.1  # A further round must divide the price by this, as it waits in a queue.
 TWINS_GAIN = 0.9  # Twins cost shots, so they must promise to leave this share of the error.

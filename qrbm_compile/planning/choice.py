@@ -116,9 +116,9 @@ def in_compiled_order(
 
 
 def useful_shots(plan: Plan) -> int:
-    """The most shots that "auto" gives an output. With more, the device's bias would decide."""
-    bias = plan.error_at(MAX_SHOTS)
-    return _first_within(plan, bias * cost_model.PRICE_WORTHY_LOSS) or AUTOMATIC_SHOTS[-1]
+    """The most shots that "auto" gives an output. More would not change its row's class."""
+    bias = plan.error_at(MAX_SHOTS) * cost_model.PRICE_WORTHY_LOSS
+    return _first_within(plan, max(bias, cost_model.NEGLIGIBLE_ERROR)) or AUTOMATIC_SHOTS[-1]
 
 
 def check_program(program: object) -> None:

@@ -11,7 +11,6 @@ import numpy as np
 from qrbm_compile.compiled import CompiledNetwork
 from qrbm_compile.passes import cost_model
 from qrbm_compile.passes.forecast import LayerForecast, output_error
-from qrbm_compile.passes.twirl import FRAMES
 from qrbm_compile.planning.advice import warnings_for
 from qrbm_compile.planning.banks import Bank, Banks, circuits
 from qrbm_compile.support.leads import CLEAR_LEAD
@@ -129,7 +128,10 @@ class Plan:
         """Each layer's shots in a round that gives the outputs so many."""
         if not self.automatic:
             return [shots] * len(self.banks)
-        return [_round_number(max(FEWEST_SHOTS, shots * share)) for share in self._shot_shares]
+        return [
+            _round_number(max(FEWEST_SHOTS, shots * share), banks[0].frames if banks else 1)
+            for share, banks in zip(self._shot_shares, self.banks, strict=True)
+        ]
 
     @cached_property
     def twin_shots(self) -> list[list[int]]:
@@ -265,9 +267,9 @@ def with_queueing(price: float, rounds: Rounds) -> float:
     return price * cost_model.QUEUE_WORTHY_SAVING ** len(rounds)
 
 
-def _round_number(shots: float) -> int:
-    """Shots within 6% of these, which the frames and a high power of two divide."""
-    step = max(FRAMES, 2 ** int(log2(shots)) // 8)
+def _round_number(shots: float, frames: int) -> int:
+    """About so many shots, which the frames and a high power of two divide."""
+    step = max(frames, 2 ** int(log2(shots)) // 8)
     return step * round(shots / step)
 
 
