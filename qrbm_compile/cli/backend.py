@@ -157,6 +157,10 @@ class BackendOptions:
 
         stands_in = self.dry_run and self.backend in ("simulator", "engine")
         backend = connect("qvm" if stands_in else self.backend, self.workers)
+        if self.is_paid and not (stands_in or target or backend.chip):
+            if backend.is_device:  # Its bits would be corrected with another chip's errors.
+                raise QRBMError(f"{backend.name} does not state its chip. Name it with --target.")
+            stderr.out(f"No --target is given, so {DEFAULT_TARGET}'s circuits and price stand in.")
         chosen = self._engine_stand_in() or target or backend.chip or DEFAULT_TARGET
         program = qrbm.compile(network, chosen, **compiling)
         queueing = self._queueing(backend.limits or (backend.chip or program.target).limits)
@@ -215,11 +219,11 @@ def _confirm(run: "Run", yes: bool) -> None:
 
 def _submit(run: "Run", is_paid: bool) -> object:
     if is_paid:  # These were shown with the price.
-        warnings.filterwarnings("ignore", "Device noise|A circuit lasts")
+        warnings.filterwarnings("ignore", "Device noise|A circuit lasts|The run stopped while")
     try:
         with progress_bar("Shots") as progress:
             return run.submit(progress=progress)
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, OSError):
         if is_paid:
             stderr.out(
                 "Interrupted. Submitted jobs go on. The same command resumes the run, "

@@ -45,7 +45,8 @@ def run(
             "--budget",
             metavar="AMOUNT",
             min=0,
-            help="The most to spend, in the unit of the target's price: seconds on IBM and Google.",
+            help="The most to spend, in the unit of the target's price: seconds on IBM and Google. "
+            "Automatic shots use it for as long as rows stay unclear.",
         ),
     ] = None,
     mitigations: Annotated[

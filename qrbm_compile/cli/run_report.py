@@ -111,14 +111,15 @@ def how_it_ran(fields: Fields) -> Iterator[str]:
         shots = (
             f"{fields['mean_shots']:,.0f} shots for an average output and up to {fields['shots']:,}"
         )
+    place = " for ".join(dict.fromkeys([fields["backend"], fields["target"]]))
     yield (
-        f"Ran {rows} on {fields['backend']} for {fields['target']}: {shots}, "
+        f"Ran {rows} on {place}: {shots}, "
         f"joint={fields['joint']}, mitigation {fields['mitigation']}."
     )
     yield from price_in_words(fields)
     predictions = (
         f" {fields['agreement']:.1%} of predictions agree, and {fields['clear'].sum():,} of "
-        f"{count:,} are clear of their error bars."
+        f"{count:,} {'is' if count == 1 else 'are'} clear of the error bars."
     )
     yield (
         f"Outputs are {fields['mean_error']:.4f} from exact on average, with standard errors of "

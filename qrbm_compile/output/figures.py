@@ -102,7 +102,7 @@ def result_figure(
         raise QRBMError("No row of this result was run, so there is nothing to draw.")
     count = 1 if confusion is None else 2
     figure = Figure(figsize=(6 * count, 5.4), layout="constrained")
-    left_out = f", without {counted(int((~ran).sum()), 'row')} not run" * (not ran.all())
+    left_out = f"; {counted(int((~ran).sum()), 'row')} not run" * (not ran.all())
     figure.suptitle(_heading(result) + left_out, parse_math=False)
     axes = figure.subplots(1, count, squeeze=False)[0]
     _draw_outputs(axes[0], np.array([exact, result.probabilities, result.stderr])[:, ran], names)
@@ -114,16 +114,21 @@ def result_figure(
 def comparison_figure(comparison: Mapping[str, Any]) -> Figure:
     """Accuracy and output error against price, from the JSON object of a comparison.
 
-    Each target, and each mitigation that was compared, gets a line through its means over the
-    seeds. Prices in different units get a row of panels each.
+    Each target, mitigation and rule for shots that was compared gets a line through its means
+    over the seeds. Prices in different units get a row of panels each.
     """
     exact = comparison.get("exact_accuracy")
     score = "agreement" if exact is None else "accuracy"
-    by_unit = _grouped(comparison["runs"], "unit")
+    every = [
+        run | {"rule": "auto" if run["shots"] == "auto" else "fixed shots"}
+        for run in comparison["runs"]
+    ]
+    by_unit = _grouped(every, "unit")
     # The default mitigation changes with the shots, which must not break a target's line.
-    settings = _grouped(comparison["runs"], "target", "shots", "budget", "seed")
-    keys = ["target", "mitigation"] if len(settings) < len(comparison["runs"]) else ["target"]
-    lines = list(_grouped(comparison["runs"], *keys))
+    settings = _grouped(every, "target", "shots", "budget", "seed")
+    keys = ["target", "mitigation"] if len(settings) < len(every) else ["target"]
+    keys += ["rule"] * (len(_grouped(every, "rule")) > 1)
+    lines = list(_grouped(every, *keys))
     figure = Figure(figsize=(11, 4.4 * len(by_unit)), layout="constrained")
     rows = figure.subplots(len(by_unit), 2, squeeze=False)
     for (scores, errors), ((unit,), runs) in zip(rows, by_unit.items(), strict=True):

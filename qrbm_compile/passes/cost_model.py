@@ -40,8 +40,8 @@ TYPICAL_SHOT_VARIANCE = 0.2  # Of a bit in such a classifier.
 
 # These are choices, and were not fitted.
 TOLERABLE_ERROR = 0.04  # Past this, a classifier's answers change.
-ENOUGH_ERROR = 0.028  # Below this, few classes change, and automatic shots put the price first.
-NEGLIGIBLE_ERROR = 0.01  # Below this, only near ties change, so no budget buys further shots.
+ENOUGH_ERROR = 0.025  # Below this, few classes change, and automatic shots put the price first.
+NEGLIGIBLE_ERROR = 0.01  # Below this, only near ties change, so no plan sets out to buy less.
 PRICE_WORTHY_LOSS = 1.15  # A cheaper plan may err this many times more than the best.
 QUEUE_WORTHY_SAVING = 1.1  # A further round must divide the price by this, as it waits in a queue.
 TWINS_GAIN = 0.9  # Twins cost shots, so they must promise to leave this share of the error.
@@ -152,7 +152,7 @@ class Forecast:
         return np.asarray(np.maximum(self.signal ** (1 / self.slices), 1e-9))
 
     def _scatter(self, shots: float) -> float:
-        return float(MEAN_ABSOLUTE * 0.5 / shots**0.5 * self.shot_noise)
+        return float(MEAN_ABSOLUTE * (TYPICAL_SHOT_VARIANCE / shots) ** 0.5 * self.shot_noise)
 
 
 def _total(*causes: Floats | float) -> float:

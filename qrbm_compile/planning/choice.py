@@ -8,7 +8,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from math import ceil, log
+from math import ceil, inf, log
 from operator import attrgetter
 from typing import Literal, get_args
 
@@ -20,7 +20,7 @@ from qrbm_compile.passes.forecast import LayerForecast, Probe, output_error, pro
 from qrbm_compile.planning.banks import Banks, as_compiled, choices
 from qrbm_compile.planning.plan import FEWEST_SHOTS, Plan
 from qrbm_compile.support.choices import Mitigation
-from qrbm_compile.support.words import priced
+from qrbm_compile.support.words import counted, priced
 from qrbm_compile.target.job_limits import JobLimits
 from qrbm_compile.target.price import Price
 
@@ -115,10 +115,10 @@ def in_compiled_order(
     return next(_drafts(program, probed, banks, rows, order, price, limits))
 
 
-def useful_shots(plan: Plan) -> int:
-    """The most shots that "auto" gives an output. More would not change its row's class."""
-    bias = plan.error_at(MAX_SHOTS) * cost_model.PRICE_WORTHY_LOSS
-    return _first_within(plan, max(bias, cost_model.NEGLIGIBLE_ERROR)) or AUTOMATIC_SHOTS[-1]
+def shots_until_bias(plan: Plan) -> int:
+    """The most shots that "auto" gives an output. With more, the device's bias would decide."""
+    bias = plan.error_at(MAX_SHOTS)
+    return _first_within(plan, bias * cost_model.PRICE_WORTHY_LOSS) or AUTOMATIC_SHOTS[-1]
 
 
 def check_program(program: object) -> None:
@@ -184,11 +184,13 @@ def _first_within(plan: Plan, error: float) -> int | None:
 
 
 def _tops(plan: Plan) -> list[int]:
-    return AUTOMATIC_SHOTS[: AUTOMATIC_SHOTS.index(useful_shots(plan)) + 1]
+    """The shots that a plan may give the outputs that run in all of its rounds."""
+    most = min(shots_until_bias(plan), _first_within(plan, cost_model.NEGLIGIBLE_ERROR) or inf)
+    return [shots for shots in AUTOMATIC_SHOTS if shots <= most]
 
 
 def _enough_shots(plan: Plan) -> int:
-    return _first_within(plan, 0.75 * cost_model.ENOUGH_ERROR) or useful_shots(plan)
+    return _first_within(plan, 0.75 * cost_model.ENOUGH_ERROR) or shots_until_bias(plan)
 
 
 def _regret(plan: Plan) -> tuple[float, int]:
@@ -210,10 +212,12 @@ def _affordable(drafts: list[Plan], budget: float) -> list[Plan]:
     if (least := min(draft.cost for draft in drafts)) > budget:
         unit = drafts[0].unit
         digits = 1 if unit == "shots" or least >= 100 else 10 if unit == "s" else 100
+        rounded_up = ceil(least * digits) / digits
+        fewer = "" if drafts[0].automatic else " Fewer shots need less."
         raise QRBMError(
-            f"A budget of {budget:g} {unit} is too small for {drafts[0].data_rows:,} rows, and "
-            f"nothing was run. The least that would do is "
-            f"{priced(ceil(least * digits + 1e-6) / digits, unit)}."
+            f"A budget of {budget:g} {unit} is too small for {counted(drafts[0].data_rows, 'row')} "
+            f"on {drafts[0].program.target.name}, and no job was sent. The least that would do is "
+            f"{priced(rounded_up + (rounded_up < least) / digits, unit)}.{fewer}"
         )
     return [_spending(draft, budget) for draft in drafts if draft.cost <= budget]
 

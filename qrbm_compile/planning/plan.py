@@ -20,8 +20,11 @@ from qrbm_compile.target.price import SECONDS, JobSize, Price
 
 TWINS = 48  # Calibration inputs for each circuit.
 FEWEST_SHOTS = 4  # Automatic shots give a unit at least so many in a round.
+MOST_ROUNDS = 3
+_HEADROOM = 3  # Without a budget, close races may take this many times the expected price.
 
-# How many times fewer shots a row has after each earlier round than after the last.
+# Ways to divide shots among rounds: with (16, 4), an unclear row has 1/16 of its final shots after
+# the first round, and 1/4 after the second.
 _STAIRS = (), (3,), (8,), (16,), (9, 3), (16, 4), (36, 6), (64, 8)
 
 Rounds = tuple[int, ...]  # The shots that an output has after each round, if it runs in all.
@@ -86,9 +89,11 @@ class Plan:
     @cached_property
     def most(self) -> float:
         """The price that the run never exceeds."""
-        if self.budget is not None and len(self.rounds) > 1:
+        if not self._adapts:
+            return self.cost
+        if self.budget is not None:
             return self.budget
-        return self.bill(self.rounds, all_unclear=True).cost
+        return max(self.bill(self.rounds, all_unclear=True).cost, _HEADROOM * self.cost)
 
     @property
     def unit(self) -> str:
@@ -111,7 +116,7 @@ class Plan:
 
     @cached_property
     def blur(self) -> float:
-        """The same at restored contrast, which says how well the outputs tell classes apart."""
+        """The error if lost contrast were restored for free. It decides which class wins."""
         return self._error("perfect", self.rounds[-1])
 
     @property
@@ -121,7 +126,7 @@ class Plan:
         return warnings_for(self.program, self.forecasts, self.mitigation, shots, self.data_rows)
 
     def error_at(self, shots: int) -> float:
-        """Never less than the blur, as outputs that noise has flattened may lie near the truth."""
+        """At least the `blur`: outputs that noise pulls to ½ can err little, yet tell nothing."""
         return max(self._error(self.mitigation, shots), self._error("perfect", shots))
 
     def layer_shots(self, shots: int) -> list[int]:
@@ -185,9 +190,9 @@ class Plan:
             cost=count * self.price.per_job + sum(n * self.price.of(job) for job, n in jobs),
         )
 
-    def stairs(self, top: int, done: int = 0, most: int = 3) -> Iterator[Rounds]:
+    def stairs(self, top: int, done: int = 0, most: int = MOST_ROUNDS) -> Iterator[Rounds]:
         """Ways to bring unclear outputs from `done` shots to `top`, in at most so many rounds."""
-        for fewer in _STAIRS if self.program.layers[-1].outputs > 1 else _STAIRS[:1]:
+        for fewer in _STAIRS if self._adapts else _STAIRS[:1]:
             rounds = (*(top // times for times in fewer), top)
             if len(rounds) <= most and rounds[0] >= done + max(done // 2, FEWEST_SHOTS):
                 yield rounds
@@ -205,6 +210,11 @@ class Plan:
         for bank, count, twin_shots in zip(banks, tasks, self.twin_shots[layer], strict=True):
             yield from bank.sweeps(TWINS, twin_shots if first else 0)
             yield from bank.sweeps(ceil(count / bank.copies), shots)
+
+    @property
+    def _adapts(self) -> bool:
+        """Whether measured outputs decide what is run."""
+        return self.automatic and self.program.layers[-1].outputs > 1
 
     @cached_property
     def _expected(self) -> Bill:
@@ -251,12 +261,11 @@ class Plan:
     def __str__(self) -> str:
         share = f" ({self.mitigation_shots:,} for mitigation)" if self.mitigation_shots else ""
         counts = f"jobs: {self.jobs:,}, sweep rows: {self.rows:,}, shots: {self.shots:,}{share}"
-        if len(self.rounds) == 1:
-            return f"{counts}, price: {priced(self.cost, self.unit)}"
-        return (
-            f"up to {counted(len(self.rounds), 'round')} with about {counts}, expected price: "
-            f"{priced(self.cost, self.unit)}, at most {priced(self.most, self.unit)}"
-        )
+        price = f"{counts}, price: {priced(self.cost, self.unit)}"
+        if not self._adapts:
+            return price
+        expected = f"expected in {counted(len(self.rounds), 'round')}"
+        return f"{price} ({expected}), at most {priced(self.most, self.unit)}"
 
     def __repr__(self) -> str:
         return f"Plan({self})"

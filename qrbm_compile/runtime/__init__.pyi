@@ -8,6 +8,7 @@ from .job import Job as Job
 from .mitigation import NoContrastError as NoContrastError
 from .options import JobLimits as JobLimits
 from .options import Plan as Plan
+from .options import Price as Price
 from .options import plan as plan
 from .providers.base import Backend as Backend
 from .providers.base import Poll as Poll

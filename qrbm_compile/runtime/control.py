@@ -57,6 +57,8 @@ def status(folder: PathLike, backend: Any = None, *, engine: Any = None) -> Stat
     def state(record: JobRecord) -> str:
         if opened.has_bits(record):
             return "done"
+        if record.tag and not (record.id or (provider and provider.finds_tags)):
+            return "perhaps submitted"
         if provider is None:
             return "submitted" if record.id else "not submitted"
         id = _id(opened, record, provider)

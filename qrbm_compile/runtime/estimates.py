@@ -65,7 +65,7 @@ class Estimate:
         noise = uncertainty.shot_noise(
             counts.ones[rows], self._shots[rows], counts.packed[rows], shared, rng
         )
-        # Contrast that stays lost hides differences, so the truth may lie that much further off.
+        # Restoring all the lost contrast would magnify shot noise, and the error bars allow for it.
         noise *= _contrast(self._ends[rows]) / _contrast(self._likely_ends[rows])
         ends = np.moveaxis(self._by_cell(self._response.ends.swapaxes(0, 1), rows), -2, 0)
         ensemble = corrected(self._frequencies[rows] + noise, ends)
@@ -136,6 +136,6 @@ def layer_results(
             error[block] = np.minimum(uncertainty.stderr(outputs + moved), 0.5)
             if estimate is not estimates[-1]:
                 shots = np.maximum(estimate.counts.shots[block, 0], 1)
-                inputs = uncertainty.as_inputs(outputs, estimate.raw[block], shots)
+                inputs = uncertainty.for_next_layer(outputs, estimate.raw[block], shots)
                 inputs, input_units = uncertainty.clipped(inputs + moved), layer.units
     return tuple(map(Estimate.with_stderr, estimates, errors))

@@ -14,8 +14,9 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from io import BytesIO
+from math import inf
 from pathlib import Path
 from typing import Any, TypeVar, get_origin
 
@@ -85,10 +86,15 @@ class RunFolder:
         return None
 
     def run_of(self, request: Request) -> RunRecord | None:
-        """The same, but a run that was started for another request is refused."""
+        """The same, but a run that was started for another request is refused.
+
+        An unfinished run may be given a larger budget.
+        """
         if (run := self.run()) is None:
             return None
         theirs = migration.stored_request(run, request)
+        if not self.finished and request.get("budget", 0) > theirs.get("budget", inf):
+            run, theirs = replace(run, request=request), theirs | {"budget": request["budget"]}
         keys = list(request | theirs)
         if theirs.get("backend") != request.get("backend"):
             keys, theirs = ["backend"], {"backend": "engine"} | theirs
@@ -104,12 +110,12 @@ class RunFolder:
 
     def begin(self, run: RunRecord, snapshot: bytes | None, price: Price) -> None:
         """Record a new run, or migrate the jobs of one that an earlier release began."""
-        if not self.started:
-            if snapshot:
-                write(self.snapshot_path, snapshot)
-            _write_record(self.path / "run.json", run)
+        if snapshot and not self.started:
+            write(self.snapshot_path, snapshot)
         elif snapshot and snapshot != self.snapshot_path.read_bytes():
             raise QRBMError(f"{self.path} was started on another snapshot. Prepare it again.")
+        if run != self.run():
+            _write_record(self.path / "run.json", run)
         known = {record.name: record for record in self.jobs()}
         for record, job, labels in migration.stored_jobs(self.path, run, known, price):
             self.store_sent(record, [labels], [job])

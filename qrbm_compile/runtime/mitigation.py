@@ -85,8 +85,8 @@ def _distortion(
 ) -> Floats:
     """What the fitted line leaves unexplained, less its shot noise.
 
-    Copies are pooled, since one alone says too little. The predicted distortion stands as far as
-    the twins allow it, which is far if they had few shots.
+    Copies are pooled, since one alone says too little. The result is the predicted distortion,
+    clipped to the range that the twins' shots leave open.
     """
     low, high = ends.T
     line = low + (high - low) * answers

@@ -15,6 +15,7 @@ from qrbm_compile.planning.plan import Plan as Plan
 from qrbm_compile.runtime.providers.base import Backend
 from qrbm_compile.support.choices import Mitigation
 from qrbm_compile.target.job_limits import JobLimits as JobLimits
+from qrbm_compile.target.price import Price as Price
 
 MAX_SEED = 2**32 - 1
 

@@ -11,12 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from qrbm_compile.ir.arrays import Mask
-from qrbm_compile.planning.choice import AUTOMATIC_SHOTS, useful_shots
-from qrbm_compile.planning.plan import Plan, Rounds, with_queueing
+from qrbm_compile.planning.choice import AUTOMATIC_SHOTS, shots_until_bias
+from qrbm_compile.planning.plan import MOST_ROUNDS, Plan, Rounds, with_queueing
 from qrbm_compile.runtime.measurement import Measurement
 from qrbm_compile.support.leads import rivals
 
 _BIAS_DECIDES = 0.3  # Shots stop once their variance is below this share of the bias's square.
+# The share of the rows that may stay unclear. Most of those get the right class all the same.
+_FEW_ROWS, _FEW_ROWS_WITH_BUDGET = 0.08, 0.02
 
 
 class Round(NamedTuple):
@@ -30,7 +32,7 @@ class Policy:
 
     def __init__(self, plan: Plan, rows: Mask) -> None:
         self._plan, self._rows = plan, rows
-        self._done, self._rounds_left = 0, len(plan.rounds)
+        self._done, self._rounds_left = 0, MOST_ROUNDS if plan.automatic else 1
 
     def next_round(self, measurement: Measurement, spent: float) -> Round:
         """After the last round, the rounds expect no shots."""
@@ -43,14 +45,14 @@ class Policy:
         tasks = [[int(bank.tasks(own).sum()) for bank in banks] for banks, own in pairs]
         rounds = plan.rounds
         if self._done:
-            rounds = self._replan(tasks, plan.most - spent) if racing.any() else ()
+            rounds = self._replan(tasks, racing, plan.most - spent) if racing.any() else ()
         if not rounds:
             return Round(wanted, [0] * len(wanted), 0)
         shots, bill = plan.layer_shots(rounds[0] - self._done), plan.bill(rounds, self._done, tasks)
-        self._done, self._rounds_left = rounds[0], len(rounds) - 1
+        self._done, self._rounds_left = rounds[0], self._rounds_left - 1
         return Round(wanted, shots, bill.shots)
 
-    def _replan(self, tasks: list[list[int]], money: float) -> Rounds:
+    def _replan(self, tasks: list[list[int]], racing: Mask, money: float) -> Rounds:
         """The rounds that take the unclear rows furthest for the money that is left."""
         plan, done = self._plan, self._done
 
@@ -60,7 +62,10 @@ class Policy:
             best = min(prices, key=lambda rounds: with_queueing(prices[rounds], rounds), default=())
             return prices.get(best, 0), best
 
-        most = plan.rounds[-1] if plan.budget is None else useful_shots(plan)
+        # A model may have closer races than planned. Their number falls as the root of the shots.
+        tolerated = _FEW_ROWS if plan.budget is None else _FEW_ROWS_WITH_BUDGET
+        needed = done * (racing.any(axis=1).sum() / plan.data_rows / tolerated) ** 2
+        most = max(plan.rounds[-1], min(needed, shots_until_bias(plan)))
         tops = [top for top in AUTOMATIC_SHOTS if top <= most]
         place = bisect_right(tops, money, key=lambda top: cheapest(top)[0])
         return cheapest(tops[place - 1])[1] if place else ()

@@ -19,7 +19,14 @@ from qrbm_compile.planning.plan import Plan
 from qrbm_compile.runtime.folder import RunFolder
 from qrbm_compile.runtime.job import Job, checked_bits
 from qrbm_compile.runtime.options import Queueing
-from qrbm_compile.runtime.providers.base import Backend, Provider, State, UnreadableAnswer, polls
+from qrbm_compile.runtime.providers.base import (
+    Backend,
+    Poll,
+    Provider,
+    State,
+    UnreadableAnswer,
+    polls,
+)
 from qrbm_compile.runtime.records import JobRecord
 from qrbm_compile.runtime.sweeps import Labelled, Labels
 from qrbm_compile.support.bits import Bits
@@ -98,7 +105,7 @@ class Runner:
                         provider.cancel(each.record.id)
 
     def _reattached(self, folder: RunFolder, record: JobRecord) -> _Submission:
-        """A stored submission as it stands now. If it has jobs and no id, it is sent again."""
+        """Ask the provider about a stored submission. One that never arrived loses its id."""
         if folder.has_bits(record):
             return _Submission(record, folder.labels(record), ())
         jobs, state = folder.sent_jobs(record) if record.sendable else [], "unknown"
@@ -165,7 +172,9 @@ class Runner:
         each.record = replace(each.record, tag=tag, sendable=True)
         if self._folder:
             self._folder.store_sent(each.record, each.labels, each.jobs)
-        each.record = replace(each.record, id=provider.submit(each.jobs, tag))
+        if (id := provider.submit(each.jobs, tag)) is None:
+            raise QRBMError(f"{provider.name}.submit must return the id of what it sent.")
+        each.record = replace(each.record, id=str(id))
         if self._folder:
             self._folder.record_job(each.record)
 
@@ -187,7 +196,9 @@ class Runner:
         )
 
     def _is_done(self, provider: Provider, id: str) -> bool:
-        state, reason = provider.poll(id)
+        if not isinstance(poll := provider.poll(id), Poll):
+            raise QRBMError(f"{provider.name}.poll must return a runtime.Poll, and not {poll!r}.")
+        state, reason = poll.state, poll.reason or "no reason was given"
         if state in ("cancelled", "unknown"):
             self._stop_if_cancelled()
             fate = "deleted" if state == "unknown" else "cancelled"
@@ -211,7 +222,10 @@ class Runner:
             raise QRBMError(f"{message} If it stays so, report that id to the provider.") from None
         if (usage := provider.usage(id)) is not None:
             each.record = replace(each.record, usage=float(usage))
-        return self._keep(each, answers)
+        try:
+            return self._keep(each, answers)
+        except QRBMError as error:
+            raise QRBMError(f"Job {id} finished, and resuming fetches it again. {error}") from None
 
     def _keep(self, each: _Submission, answers: Sequence[ArrayLike]) -> Answers:
         """Check and store a submission's bits. Its price follows the shots that really came."""

@@ -41,7 +41,7 @@ from qrbm_compile.runtime.verdict import warning_after
 from qrbm_compile.support.bits import unpack
 from qrbm_compile.support.choices import Mitigation
 from qrbm_compile.support.files import PathLike
-from qrbm_compile.support.words import ago
+from qrbm_compile.support.words import ago, priced
 from qrbm_compile.target import Target
 from qrbm_compile.target.price import Price
 
@@ -59,6 +59,7 @@ def run(
     workers: int | None = None,
     progress: Progress | None = None,
     folder: PathLike | None = None,
+    **queueing: Any,
 ) -> Result:
     """Estimate the network's outputs, with standard errors, for rows `X` of inputs in [0, 1].
 
@@ -67,13 +68,14 @@ def run(
             a Qiskit backend, a Cirq or Qiskit sampler, or a function from jobs to their bits.
         shots: For each unit on each row. "auto" stops on a row once its largest output is clear.
         seed: None draws one, which the result records.
-        budget: The most to spend, in the unit of the target's price.
+        budget: The most to spend, in the unit of the target's price. "auto" uses it while it helps.
         mitigation: "none", "readout", "twins", or "auto" for the one that is expected to err least.
             The default is "auto" on "qvm" and on a device, and else "none".
         skip: A boolean for each row. Rows that are True cost nothing, and their outputs are NaN.
         workers: The most threads that simulate. The default is one for each core.
         progress: Is called with the shots taken so far and their expected total.
         folder: Where jobs are recorded, so that repeating the call runs only the rest.
+        **queueing: `limits` on one job, `max_in_flight`, and a `timeout` in seconds.
     """
     network, X = checked_inputs(program, X)
     if is_exact(backend, folder):
@@ -81,7 +83,7 @@ def run(
     backend = resolve(backend, workers)
     order = order_for(backend, shots, mitigation, budget)
     place = None if folder is None else RunFolder(Path(folder).absolute())
-    prepared = Run(program, X, backend, order, seed, skip=skip, place=place)
+    prepared = Run(program, X, backend, order, seed, skip, place, Queueing(**queueing))
     return cast(Result, prepared.submit(progress=progress))
 
 
@@ -148,7 +150,15 @@ class Run:
         limits = self.queueing.limits or backend.limits or chip.limits
         rows, framed = int(self._rows.sum()), not backend.is_noiseless
         program = _within(self.program, chip)
-        return choose(program, rows, order, price, limits, framed=framed)
+        try:
+            return choose(program, rows, order, price, limits, framed=framed)
+        except QRBMError as error:
+            if record is None or order.budget is None:
+                raise
+            raise QRBMError(
+                f"{error}\nThe jobs in {self.folder} still count. To go on with a larger budget, "
+                "name that folder."
+            ) from None
 
     @property
     def finished(self) -> bool:
@@ -183,6 +193,7 @@ class Run:
         backend.start(Preview(plan.program.target, measurement.examples(), fresh, meter.tick))
         if not backend.is_noiseless:
             _warn(*plan.warnings)
+        _warn(self._doubt)
         if self.place:
             self.place.begin(record, backend.snapshot, plan.price)
         runner = Runner(backend, plan, self.queueing, self.place, record.id)
@@ -210,6 +221,9 @@ class Run:
             raise QRBMError(f"{error}\n{resuming}") from None
         if not backend.is_noiseless:
             _warn(warning_after(measurement, self._rows))
+        if plan.budget is not None and runner.spent > plan.budget * (1 + 1e-9):
+            spent = priced(runner.spent, plan.unit)
+            _warn(f"{backend.name} took more shots than were asked for, so the run cost {spent}.")
         return result
 
     def _new_record(self) -> RunRecord:
@@ -240,6 +254,20 @@ class Run:
         return list(filter(self.place.has_bits, self.place.jobs())) if self.place else []
 
     @property
+    def _doubt(self) -> str | None:
+        """A warning, if a submission may have arrived and cannot be looked for."""
+        place, backend = self.place, self.backend
+        if not (place and isinstance(backend, Provider)) or backend.finds_tags:
+            return None
+        tags = [job.tag for job in place.jobs() if job.tag and not (job.id or job.dropped)]
+        return (
+            f"The run stopped while it was submitting {tags[0]}, which is now sent again. If that "
+            f"job reached {backend.name}, cancel it there: it is not counted in the price."
+            if tags
+            else None
+        )
+
+    @property
     def _chip(self) -> Target:
         return self.backend.chip or self.program.target
 
@@ -261,13 +289,16 @@ class Run:
             if record and self.backend.snapshot:
                 lines[-1] += " It keeps that snapshot, and a new folder would take today's."
             lines.append(f"Whole run: {self.cost}")
-            lines += (f"Warning: {warning}" for warning in self.cost.warnings)
+            lines += (
+                f"Warning: {warning}" for warning in (*self.cost.warnings, self._doubt) if warning
+            )
         if self.folder:
             lines.append(f"Folder: {self.folder}")
-        if done := len(self._done):
-            lines.append(
-                f"Jobs done, and not paid for again: {done:,} of {done + self.jobs_left:,}"
-            )
+        if done := self._done:
+            total = len(done) + self.jobs_left
+            lines.append(f"Jobs done, and not paid for again: {len(done):,} of {total:,}")
+            if not self.finished and (spent := sum(job.cost for job in done)):
+                lines[-1] += f", for {priced(spent, self.cost.unit)}"
         return "\n".join(lines)
 
 

@@ -12,7 +12,7 @@ from qrbm_compile.ir.rotation_machine import RotationMachine
 from qrbm_compile.model import Model
 from qrbm_compile.program import Program
 from qrbm_compile.runtime.folder import RunFolder
-from qrbm_compile.runtime.options import checked_seed, order_for
+from qrbm_compile.runtime.options import Queueing, checked_seed, order_for
 from qrbm_compile.runtime.provenance import origin
 from qrbm_compile.runtime.providers.resolve import BackendLike, resolve
 from qrbm_compile.runtime.result import Result
@@ -31,6 +31,7 @@ def sample(
     workers: int | None = None,
     progress: Progress | None = None,
     folder: PathLike | None = None,
+    **queueing: Any,
 ) -> Samples:
     """Draw once per shot. The options are those of `run`; bits come as measured.
 
@@ -47,7 +48,7 @@ def sample(
     backend = resolve(backend, workers)
     place = None if folder is None else RunFolder(Path(folder).absolute())
     order = order_for(backend, shots, None if (X := inputs_of(machine)) is None else "none", budget)
-    prepared = Run(program, X, backend, order, seed, place=place)
+    prepared = Run(program, X, backend, order, seed, None, place, Queueing(**queueing))
     return as_samples(machine, prepared.submit(progress=progress), shots)
 
 

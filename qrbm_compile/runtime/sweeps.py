@@ -24,7 +24,7 @@ from qrbm_compile.target.price import JobSize, Price
 IDLE = -1  # The row of a copy for which no task was left.
 
 _CANDIDATES = 16  # Are drawn for each twin. Those whose answers lie furthest apart are run.
-_ROWS_AT_ONCE = 256  # In so few, most angles are the same weights, and are converted once.
+_ROWS_AT_ONCE = 256  # Neighbouring rows share their weights, which are then converted only once.
 
 
 def _nothing() -> Any:

@@ -40,13 +40,13 @@ def shot_noise(
     return ensemble
 
 
-def as_inputs(ensemble: Floats, raw: Floats, shots: Indices) -> Floats:
+def for_next_layer(ensemble: Floats, raw: Floats, shots: Indices) -> Floats:
     """A layer's ensemble as the next layer takes it, corrected for units that rarely change.
 
     The next layer adds up the errors of hundreds of inputs, each through its angle arcsin √p. Near
     p = 0 or 1 a measured angle is biased, so there the replicas are centred on a better guess. An
-    outcome that was seen k times counts as k + 1/4. For one that was never seen, the guess and the
-    spread follow from how many such outcomes were seen once for each that was not (Robbins).
+    outcome that was seen k times counts as k + 1/4. For one that was never seen, the count is
+    Robbins's estimate: the number of outcomes seen once, over the number never seen.
     """
     misses = np.minimum(raw, 1 - raw) * shots
     extreme, near = misses == 0, (misses > 0) & (misses < 1.5)
@@ -71,8 +71,8 @@ def inherited(layer: Callable[[Floats], Floats], inputs: Floats) -> Floats:
 
     Noise on many inputs biases their product towards 0. Each replica has that noise twice, so the
     replicas' outputs fall below the estimate by the ratio by which the estimate fell below the
-    truth. Multiplying them by the square of that ratio centres them on the truth. Heavy noise hides
-    part of the ratio, so there its power rises to five.
+    truth. Multiplying them by the square of that ratio centres them on the truth. Under heavy noise
+    the replicas understate the ratio, so the exponent grows from two to at most five.
     """
     centre = np.sin(_angle(inputs[1:]).mean(axis=0)) ** 2
     outputs = layer(np.concatenate([*inputs, centre])).reshape(len(inputs) + 1, len(centre), -1)

@@ -36,4 +36,4 @@ def ago(time: str) -> str:
     for unit, length in ("day", 24 * 60), ("hour", 60):
         if minutes >= 2 * length:
             return f"{counted(minutes // length, unit)} ago"
-    return f"{counted(minutes, 'minute')} ago"
+    return f"{counted(minutes, 'minute')} ago" if minutes else "just now"

@@ -208,3 +208,15 @@ def test_a_users_own_file_makes_the_backend_and_is_found_again_by_status(qrbm, m
     service.holding = False
     assert json.loads(qrbm(*command).out)["accuracy"] == 1
     assert "nothing that is called 'other'" in qrbm(*command[:4], "lab.py:other").err
+
+
+def test_two_backends_of_one_class_have_a_folder_each_and_a_device_needs_its_chip(qrbm):
+    Path("lab.py").write_text(
+        "import cirq\nfrom tests.runtime.queue import Queue\n"
+        "one, two, chip = cirq.Simulator(), cirq.Simulator(), Queue(None)\nchip.is_device = True"
+    )
+    command = "run", "model.npz", "data.npz", "--yes", "--shots", 10, "--backend"
+    for name in "one", "two":
+        assert "willow_pink's circuits and price" in qrbm(*command, f"lab.py:{name}").err
+    assert len(list(Path("qrbm-runs").iterdir())) == 2
+    assert "Name it with --target" in qrbm(*command, "lab.py:chip").err

@@ -62,7 +62,7 @@ def test_rows_that_were_not_run_are_left_out_and_shots_may_differ():
     result.layers = [SimpleNamespace(shots=np.array([[16], [0], [64]]))]
     result.provenance = {"backend": "qvm", "target": "weber"}
     figure = result_figure(layer, X, result)
-    assert figure.get_suptitle() == "qvm for weber, 16 to 64 shots, without 1 row not run"
+    assert figure.get_suptitle() == "qvm for weber, 16 to 64 shots; 1 row not run"
     assert figure.axes[0].get_title().startswith("0.2000 from exact")
     assert len(figure.axes[0].lines[0].get_xdata()) == 2
 

@@ -133,3 +133,17 @@ def test_a_result_of_several_rounds_is_saved_whole(tmp_path):
     ones = np.bitwise_count(last.packed[:, 0]).sum(axis=-1)
     np.testing.assert_allclose(ones / last.shots, last.raw)
     assert loaded.samples().shape[1] == last.shots.min()
+
+
+def test_closer_races_than_planned_get_further_shots():
+    layer = qrbm.RotationLayer([[0.2, -0.2], [0.1, 0.1]], [-0.1, 0.1])  # Gaps stay under 0.1.
+    X = np.random.default_rng(0).random((60, 2))
+    program = qrbm.compile(layer, "fake_kingston", joint=False)
+    plan, result = qrbm.plan(program, len(X), "auto"), qrbm.run(program, X, "qvm", "auto")
+    assert result.shots > 2 * plan.rounds[-1]
+    assert plan.cost < result.cost <= plan.most
+
+
+def test_a_large_budget_is_not_spent_on_rows_that_are_clear():
+    result = qrbm.run(compiled(), trained()[1], "qvm", "auto", budget=600)
+    assert result.cost < 30

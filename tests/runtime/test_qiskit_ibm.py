@@ -121,7 +121,7 @@ def test_polling_tells_a_busy_server_from_a_refusal_and_a_failure(ibm):
         connect(ibm.name).poll("job-0")
     ibm.on_call = lambda request: None
     ibm.jobs["job-0"] = replace(ibm.jobs["job-0"], status="Failed", reason="Too many pulses")
-    state, reason = connect(ibm.name).poll("job-0")
+    state, reason = vars(connect(ibm.name).poll("job-0")).values()
     assert state == "failed" and "Too many pulses" in reason
     assert connect(ibm.name).poll("job-9").state == "unknown"
 

@@ -126,3 +126,52 @@ def test_a_folder_of_format_3_is_finished(tmp_path):
     result = run(service := Service(), folder, 40, max_qubits=3, mitigation="twins")
     assert service.sent == [[(192, 1), (72, 10)]]
     assert (abs(result.probabilities - NETWORK.probabilities(X)) < 4 * result.stderr).all()
+
+
+def test_a_submission_that_cannot_be_looked_for_is_named_before_it_is_sent_again(
+    tmp_path, monkeypatch
+):
+    monkeypatch.delattr(Queue, "find")
+    service = Service()
+    service.kill_at = 2  # The service has the job, and the runner lacks its id.
+    with pytest.raises(Killed):
+        run(service, tmp_path)
+    assert runtime.status(tmp_path, Queue(service)).states == ("perhaps submitted",)
+    with pytest.warns(runtime.RunWarning, match=f"submitting {next(iter(service.tags))}"):
+        run(service, tmp_path)
+
+
+def test_a_run_that_needs_smaller_jobs_goes_on_with_a_larger_budget(tmp_path):
+    whole, service = Service(), Service()
+    budget, small = 1.01 * run(whole, None).cost, runtime.JobLimits(shots=50)
+    service.failing = {len(whole.sent)}
+    with pytest.raises(qrbm.QRBMError, match="failed"):
+        run(service, tmp_path, budget=budget)
+    with pytest.raises(qrbm.QRBMError, match="still count"):
+        run(service, tmp_path, budget=budget, limits=small)
+    for _ in range(2):
+        result = run(service, tmp_path, budget=2 * budget, limits=small)
+        assert service.shots == whole.shots and result.cost <= 2 * budget
+
+
+def test_shots_that_a_service_adds_beyond_the_budget_are_reported():
+    program = qrbm.compile(NETWORK.layers[0], FREE_JOBS)
+    budget = 1.01 * qrbm.plan(program, len(X), 10, mitigation="none").cost
+    with pytest.warns(runtime.RunWarning, match="took more shots"):
+        qrbm.run(program, X, Queue(Service(), extra_shots=90), 10, budget=budget)
+
+
+@pytest.mark.parametrize(
+    ("name", "mistake", "message"),
+    [
+        ("submit", lambda *_: None, "must return the id"),
+        ("poll", lambda *_: "done", "must return a runtime.Poll"),
+        ("poll", lambda *_: runtime.Poll("DONE"), "one of queued"),
+        ("fetch", lambda _, id, jobs: [[]] * len(jobs), "Job job-1 finished"),
+        ("price", 0.01, "is a runtime.Price"),
+    ],
+)
+def test_mistakes_in_a_provider_are_named(monkeypatch, name, mistake, message):
+    monkeypatch.setattr(Queue, name, mistake)
+    with pytest.raises(qrbm.QRBMError, match=message):
+        run(Service(), None)

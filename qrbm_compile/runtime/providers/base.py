@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal, get_args
 
 from numpy.typing import ArrayLike
 
@@ -29,11 +29,16 @@ class RunWarning(UserWarning):
     """A run is unlikely to be worth waiting for, or its answers are not to be trusted."""
 
 
-class Poll(NamedTuple):
+@dataclass(frozen=True)
+class Poll:
     """How a submission stands. It is "unknown" only if the service surely has no such id."""
 
     state: State
     reason: str = ""  # Why it failed.
+
+    def __post_init__(self) -> None:
+        if self.state not in (states := get_args(State)):
+            raise QRBMError(f"A job's state is one of {', '.join(states)}, and not {self.state!r}.")
 
 
 class UnreadableAnswer(QRBMError):
@@ -118,6 +123,10 @@ class Provider(Backend):
     def find(self, jobs: Sequence[Job], tag: str) -> str | None:
         """The id of a submission whose sender died before it learnt the id, if it arrived."""
         return None
+
+    @property
+    def finds_tags(self) -> bool:
+        return type(self).find is not Provider.find
 
     def usage(self, id: str) -> float | None:
         """What the service itself billed for a submission that is done, if it says."""

@@ -17,6 +17,7 @@ from qrbm_compile.runtime.providers.base import Backend, Provider
 from qrbm_compile.runtime.providers.cirq_sampler import SamplerBackend
 from qrbm_compile.runtime.simulate.simulator import Simulator
 from qrbm_compile.target.hardware import is_qiskit
+from qrbm_compile.target.price import Price
 
 JobFunction = Callable[[Iterable[Job]], Iterable[ArrayLike]]
 BackendLike = str | cirq.Sampler | Backend | JobFunction
@@ -26,6 +27,8 @@ def resolve(backend: BackendLike, workers: int | None = None) -> Backend:
     """The backend that a user means. "exact" runs no jobs, and so never gets here."""
     workers = None if workers in (None, -1) else check_count(workers, "workers", most=4096)
     if isinstance(backend, Backend):
+        if not isinstance(backend.price, Price | None):
+            raise QRBMError(f"A backend's price is a runtime.Price, and not {backend.price!r}.")
         return backend
     if isinstance(backend, str) and backend in ("simulator", "qvm"):
         return Simulator(noisy=backend == "qvm", workers=workers)
@@ -62,6 +65,8 @@ def connect(name: str, workers: int | None = None) -> Backend:
     if callable(found) and not _takes_arguments(found):
         found = found()
     backend = resolve(found, workers)
+    if backend.name == type(found).__name__:  # A file may make an emulator and a chip of one class.
+        backend.name = f"{path.name}:{variable}"
     if isinstance(backend, Provider):
         backend.address = {"kind": "file", "name": f"{path}:{variable}", "digest": _digest(path)}
     return backend

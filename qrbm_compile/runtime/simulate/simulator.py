@@ -112,7 +112,7 @@ def _compressed(
 def _exact_cost(sizes: Sequence[int], shots: int) -> _Cost:
     if max(sizes) > density.MAX_STATE:
         return _Cost(np.inf, 0, True)
-    return _Cost(1e-9 * sum(sizes) + 3e-6 * len(sizes) + 5e-8 * shots, 12 * max(sizes), True)
+    return _Cost(8e-10 * sum(sizes) + 3e-6 * len(sizes) + 5e-8 * shots, 12 * max(sizes), True)
 
 
 class Simulator(Backend):

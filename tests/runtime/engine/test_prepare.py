@@ -54,7 +54,7 @@ def test_a_resumed_run_keeps_its_snapshot_and_a_new_one_takes_todays(server):
         first.submit()
     server.snapshot = "2"
     resumed, new = prepare(), prepare(folder="new")
-    assert "snapshot 1, calibrated 2 days ago\nThis run began 0 minutes ago" in str(resumed)
+    assert "snapshot 1, calibrated 2 days ago\nThis run began just now" in str(resumed)
     assert qubits(resumed) == qubits(first) != qubits(new)
     assert_complete(resumed.submit(), server)
     selectors = (job.scheduling_config.processor_selector for job in server.jobs.values())
