@@ -22,6 +22,10 @@ from qiskit_aer.noise.device import basic_device_gate_errors
 SIMULATOR = AerSimulator(method="density_matrix", fusion_threshold=1, max_parallel_threads=1)
 
 
+class TooWide(Exception):
+    """A circuit keeps too many qubits alive for a density matrix."""
+
+
 class Sampler(BaseSamplerV2):
     """Draws shots from `distributions`, which is far cheaper than simulating each."""
 
@@ -49,7 +53,7 @@ def scheduled(circuit, backend):
     return PassManager([ALAPScheduleAnalysis(target=isa), PadDelay(target=isa)]).run(circuit)
 
 
-def distributions(circuit, backend, values=None):
+def distributions(circuit, backend, values=None, most_wires=12):
     """The probabilities of the outcomes, with an axis for the rows and one for each classical bit.
 
     `values` gives each parameter's value in each row.
@@ -68,6 +72,8 @@ def distributions(circuit, backend, values=None):
             steps.append((_relaxation(backend, qubits[0], step.operation.duration), qubits))
     outputs = [measured[bit] for bit in sorted(measured)]
     narrow, wires = _on_few_wires(steps, outputs)
+    if narrow.num_qubits > most_wires:
+        raise TooWide
     narrow.save_probabilities(wires[::-1])
     binds = [{p: list(values[p]) for p in narrow.parameters}] if narrow.parameters else None
     result = SIMULATOR.run(narrow, shots=1, parameter_binds=binds).result()

@@ -29,7 +29,8 @@ CASES = {
     "digits": ({"fan_in": 16}, (3, 5, 10, 20, 50, 150, 500), (10,)),
 }
 ANSWERS, AER_ANSWERS = 1200, 450  # A run is repeated until it has answered so many rows.
-MOST_JOINT_WEIGHTS = 32  # With more, Qiskit's joint circuit keeps too many qubits alive for Aer.
+MOST_WIRES = 8  # A row then takes Aer half a second, and four times that for each further wire.
+MOST_WEIGHTS = 32  # With more, any one circuit of Qiskit's for the whole layer is too wide.
 GOAL = 94.5
 
 
@@ -42,7 +43,7 @@ def qiskit_circuit(model, units, backend):
     turns = ParameterVector("x", len(inputs))
     circuit = aer.scheduled(ibm.best(ibm.with_qiskit(piece, turns, backend), backend), backend)
     values = dict(zip(turns, ibm.turns_of(model.X[:, inputs]).T, strict=True))
-    outcomes = aer.distributions(circuit, backend, values)
+    outcomes = aer.distributions(circuit, backend, values, MOST_WIRES)
     ones = [
         outcomes.take(1, 1 + j).reshape(len(model.X), -1).sum(axis=1) for j in range(len(units))
     ]
@@ -99,10 +100,22 @@ def shots_for(program, rows, seconds):
 def qiskit_ways(model, backend, prices):
     """Its accuracies with a circuit for each unit, and with its better way at each price."""
     apart = dict(with_qiskit(model, backend, prices, joint=False))
-    if model.network.layers[0].fan_in.sum() > MOST_JOINT_WEIGHTS:
+    if model.network.layers[0].fan_in.sum() > MOST_WEIGHTS:
         return apart, apart
-    joint = with_qiskit(model, backend, prices, joint=True)
-    return apart, {seconds: max(accuracy, apart.get(seconds, 0)) for seconds, accuracy in joint}
+    try:
+        whole = list(with_qiskit(model, backend, prices, joint=True))
+    except aer.TooWide:
+        whole = list(with_qiskit(with_own_visibles(model), backend, prices, joint=True))
+    return apart, {seconds: max(accuracy, apart.get(seconds, 0)) for seconds, accuracy in whole}
+
+
+def with_own_visibles(model):
+    """The same classifier with a copy of its inputs for each unit, which saves Qiskit routing."""
+    (layer,) = model.network.layers
+    units, inputs = np.nonzero(layer.weights.T)
+    weights = layer.weights[inputs] * np.eye(layer.shape[1])[units]
+    network = qrbm.Network([qrbm.RotationLayer(weights, layer.bias)])
+    return model._replace(network=network, X=model.X[:, inputs])
 
 
 def methods(model, backend, prices):
@@ -130,7 +143,8 @@ def curves(data, previous, kingston, fez):
         yield from ((name, model, curve) for name, curve in methods(model, kingston, prices))
         yield "qrbm, 0.2.0's training", model, dict(with_qrbm(model, kingston, prices))
     model = models.trained(data, **options)
-    for suffix, backend in ("", kingston), (" on Fez", fez):
+    chips = {"": kingston} | ({" on Fez": fez} if data == "digits" else {})
+    for suffix, backend in chips.items():
         yield f"Qiskit{suffix}", model, qiskit_ways(model, backend, prices)[1]
         yield f"qrbm{suffix}", model, dict(with_qrbm(model, backend, prices))
     yield "qrbm under Aer", model, dict(with_qrbm(model, kingston, aer_prices, under_aer=True))
@@ -157,7 +171,10 @@ def plot(results, path):
         for name, _, curve in found:
             points, compiler = (list(curve), list(curve.values())), name.split(",")[0]
             if name in steps:
-                axes.plot(*points, ":", color=steps[name], label=f"+ {name.lower()}")
+                label = (
+                    "Our circuit for each unit" if name == "Fewer gates" else f"+ {name.lower()}"
+                )
+                axes.plot(*points, ":", color=steps[name], label=label)
             elif compiler in styles:
                 line = "o-" if name == compiler else "--"
                 axes.plot(*points, line, color=styles[compiler], label=name, linewidth=2)
