@@ -13,7 +13,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from typing import NamedTuple
 
 import cirq
@@ -86,12 +86,15 @@ class Contraction:
 
     def channels(self, symbols: Sequence[str], values: Floats) -> list[Channel]:
         """Each block's channel, for these rows of values."""
-        varies = (values != values[:1]).any(axis=0)  # Most are weights, the same in every row.
-        columns = {
-            name: column if varying else column[0]
-            for name, column, varying in zip(symbols, values.T, varies, strict=True)
-        }
-        return [_channel(block, columns) for block in self.blocks]
+        swept = transfer.of_sweep(self._symbolic, symbols, values)
+        by_gate = dict(zip(map(id, self._symbolic), swept, strict=True))
+        return [_channel(block, by_gate) for block in self.blocks]
+
+    @cached_property
+    def _symbolic(self) -> list[cirq.Gate]:
+        rounds = (each for block in self.blocks for each in block.rounds)
+        factors = (x for singles, pair in rounds for chain in (*singles, pair) for x in chain)
+        return [factor for factor in factors if not isinstance(factor, np.ndarray)]
 
 
 def contractions(operations: Iterable[cirq.Operation]) -> list[Contraction]:
@@ -215,12 +218,9 @@ def causal_order(
     return order
 
 
-def _channel(block: _Block, columns: transfer.Columns) -> Channel:
+def _channel(block: _Block, by_gate: dict[int, Floats]) -> Channel:
     def matrices(chain: Chain) -> list[Floats]:
-        return [
-            factor if isinstance(factor, np.ndarray) else transfer.of_sweep(factor, columns)
-            for factor in chain
-        ]
+        return [x if isinstance(x, np.ndarray) else by_gate[id(x)] for x in chain]
 
     def product(factors: list[Floats]) -> Floats:
         return reduce(lambda earlier, later: later @ earlier, factors or [_KEEP])

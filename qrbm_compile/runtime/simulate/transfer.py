@@ -1,6 +1,6 @@
 """Pauli transfer matrices: gates and noise as real matrices on a state's I, X, Y, Z components."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Sequence
 from functools import lru_cache
 
 import cirq
@@ -9,8 +9,6 @@ import sympy
 from numpy.typing import NDArray
 
 from qrbm_compile.ir.arrays import Floats
-
-Columns = Mapping[str, Floats]  # Each symbol's value in every row of a sweep, or one for all rows.
 
 _PAULIS = np.array([cirq.unitary(gate) for gate in (cirq.I, cirq.X, cirq.Y, cirq.Z)])
 _PRODUCTS = {  # Of Paulis on no, one and two qubits, by their number.
@@ -40,24 +38,41 @@ def _of_kraus(gate: cirq.Gate) -> Floats:
     return np.ascontiguousarray((basis.conj() @ superoperator @ basis.T).real)
 
 
-def of_sweep(gate: cirq.Gate, columns: Columns) -> Floats:
-    """The matrices of a symbolic gate, one per row, or a single one if its values are constant."""
-    if isinstance(gate, cirq.PhasedXZGate):
-        exponents = gate.x_exponent, gate.z_exponent, gate.axis_phase_exponent
-        if all(isinstance(exponent, sympy.Symbol) for exponent in exponents):
-            x, z, axis = (np.pi * columns[exponent.name] for exponent in exponents)  # type: ignore[union-attr]
-            return _euler(-axis, x, z + axis)
-    names = cirq.parameter_names(gate)
-    values = np.broadcast_arrays(*(np.atleast_1d(columns[name]) for name in names))
-    rows = cirq.Zip(*map(cirq.Points, names, np.array(values).tolist()))
-    return np.array([of_channel(cirq.resolve_parameters(gate, row)) for row in rows])
+def of_sweep(gates: Sequence[cirq.Gate], symbols: Sequence[str], values: Floats) -> list[Floats]:
+    """The matrices of each symbolic gate: one for each row, or a single one for all rows."""
+    column = {name: number for number, name in enumerate(symbols)}
+    varies = (values != values[:1]).any(axis=0)  # Most are weights, the same in every row.
+    found: dict[int, Floats] = {}
+    pulses: dict[int, list[int]] = {}  # The columns of each, so that all are converted at once.
+    for number, gate in enumerate(gates):
+        if names := _exponent_symbols(gate):
+            pulses[number] = [column[name] for name in names]
+        else:
+            own = {name: values[:, column[name]].tolist() for name in cirq.parameter_names(gate)}
+            rows = cirq.dict_to_zip_sweep(own)
+            found[number] = np.array([of_channel(cirq.resolve_parameters(gate, x)) for x in rows])
+    numbers, columns = np.array([*pulses], int), np.array([*pulses.values()], int).reshape(-1, 3)
+    varying = varies[columns].any(axis=1)
+    for chosen, table in (varying, values), (~varying, values[:1]):
+        x, z, axis = np.pi * table.T[columns[chosen].T]
+        found.update(zip(numbers[chosen].tolist(), _euler(-axis, x, z + axis), strict=True))
+    return [found[number] for number in range(len(gates))]
+
+
+def _exponent_symbols(gate: cirq.Gate) -> list[str] | None:
+    """Those of a `PhasedXZGate` whose three exponents are plain symbols, as in native circuits."""
+    if not isinstance(gate, cirq.PhasedXZGate):
+        return None
+    exponents = gate.x_exponent, gate.z_exponent, gate.axis_phase_exponent
+    names = [exponent.name for exponent in exponents if isinstance(exponent, sympy.Symbol)]
+    return names if len(names) == 3 else None
 
 
 def _euler(first: Floats, second: Floats, third: Floats) -> Floats:
     """Rotations of the Bloch sphere about Z, then about X, then about Z."""
     (c1, s1), (c2, s2), (c3, s3) = ((np.cos(a), np.sin(a)) for a in (first, second, third))
-    matrices = np.zeros((*(first + second + third).shape, 4, 4))
-    m = matrices.T.swapaxes(0, 1)
+    matrices = np.zeros((*first.shape, 4, 4))
+    m = np.moveaxis(matrices, (-2, -1), (0, 1))
     m[0, 0] = 1
     m[1, 1], m[1, 2], m[1, 3] = c3 * c1 - s3 * c2 * s1, -c3 * s1 - s3 * c2 * c1, s3 * s2
     m[2, 1], m[2, 2], m[2, 3] = s3 * c1 + c3 * c2 * s1, c3 * c2 * c1 - s3 * s1, -c3 * s2
