@@ -6,9 +6,11 @@ FOLDER holds phm09_spur_train.npz, phm09_spur_test.npz and mnist_10k.npz.
 import sys
 import time
 import warnings
+from copy import copy
 from pathlib import Path
 
 import numpy as np
+from scipy.stats import sem
 from sklearn.datasets import load_digits, make_circles, make_moons
 from sklearn.model_selection import train_test_split
 
@@ -122,16 +124,23 @@ def on_willow(folder):
 
 def tuning(folder):
     """Test accuracy on noisy weber at 1,000 shots, before and after tuning."""
-    print("| Bands | Neuron | Exact | Noisy | Tuned |")
+    print("| Bands | Neuron | Exact | Noisy | Tuned, exact | noisy | its standard error |")
     for bands in (16, 24):
         for neuron in NEURONS:
-            X, X_test, y, y_test = data = gearbox(folder, bands)
+            X, _, y, _ = data = gearbox(folder, bands)
             scores = []
-            for model in fitted(data, range(3), neuron=neuron, target="weber"):
-                before = exact_and_noisy(model, data)
+            for model in fitted(data, range(10), neuron=neuron, target="weber"):
+                before = over_runs(model, data)
                 model.tune(X, y, progress=lambda done, total: None)
-                scores.append([*before, model.score(X_test, y_test)])
-            print_row(bands, neuron, scores=np.mean(scores, axis=0))
+                scores.append([*before, *over_runs(model, data)])
+            print_row(bands, neuron, scores=[*np.mean(scores, axis=0), sem(scores)[-1]])
+
+
+def over_runs(model, data, runs=5):
+    """`exact_and_noisy`, as a mean over runs with shots that no other model's runs share."""
+    seeds = runs * model.random_state + np.arange(runs)
+    copies = (copy(model).set_params(random_state=seed) for seed in seeds)
+    return np.mean([exact_and_noisy(each, data) for each in copies], axis=0)
 
 
 if __name__ == "__main__":

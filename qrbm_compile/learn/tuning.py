@@ -34,8 +34,8 @@ from qrbm_compile.runtime.running import checked_inputs, run
 
 MAX_STEPS = 10**6
 
-_UPDATES_PER_STEP = 20
-_ROW_NOISE = 0.35  # Of that in `fit`, since a device's errors hold only near the rows that it ran.
+_UPDATES_PER_STEP = 60
+_ROW_NOISE = 0.5  # Of that in `fit`, since a device's errors hold only near the rows that it ran.
 _MOST_FAILURES = 3  # Runs in a row without contrast. A faint one can be missed now and then.
 
 
