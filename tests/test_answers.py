@@ -107,3 +107,15 @@ def test_the_warning_predicts_the_mitigation_that_the_run_uses():
         measured = error(program, X, 10_000, "none")
     predicted = float(re.search(r"an error of ([\d.]+)", str(caught[0].message))[1])
     assert 1 / 1.5 < predicted / measured < 1.5 and "--mitigation twins" in str(caught[0].message)
+
+
+def test_a_report_follows_the_mitigation_that_it_is_given():
+    network, X = trained("rotation", 16)
+    report = qrbm.compile(network, "weber").report(mitigation="none")
+    assert report.mitigation == "none" and "with mitigation none" in report.warnings[0]
+    assert 1 / 1.5 < report.output_error / error(report.program, X, mitigation="none") < 1.5
+
+
+def test_automatic_shots_keep_the_frames_where_coherent_errors_change_classes():
+    program = qrbm.compile(trained("rotation", 24)[0], "weber")
+    assert qrbm.plan(program, 120, "auto", mitigation="none").banks[0][0].frames == 4

@@ -3,7 +3,7 @@
 import re
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 from typer import Argument, Option
 
@@ -13,7 +13,7 @@ from qrbm_compile.cli.console import print_json, stderr, stdout
 from qrbm_compile.cli.generative import to_compile
 from qrbm_compile.errors import QRBMError, prefixed
 from qrbm_compile.support.blocks import as_text
-from qrbm_compile.support.choices import Neuron, Stage
+from qrbm_compile.support.choices import Mitigation, Neuron, Stage
 
 if TYPE_CHECKING:
     from qrbm_compile.output.report import Report
@@ -59,9 +59,9 @@ def inspect(
     for target in targets:
         with prefixed(target) if len(targets) > 1 else nullcontext():
             program = qrbm.compile(network, target, tolerance=tolerance, **vars(compiling))
-            reports.append(
-                program.report() if network is loaded.network else program.report(rows=1)
-            )
+            rows = 100 if network is loaded.network else 1
+            mitigation = cast(Mitigation, loaded.mitigation or "auto")
+            reports.append(program.report(rows=rows, mitigation=mitigation))
     if layer and layer > len(reports[0].layers):
         raise QRBMError(f"There is no layer {layer}: the last is {len(reports[0].layers)}.")
     if circuit and not plot:

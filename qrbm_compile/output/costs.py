@@ -21,7 +21,7 @@ from qrbm_compile.passes.tolerance import predicted_errors
 from qrbm_compile.planning.advice import warnings_for
 from qrbm_compile.planning.choice import plan
 from qrbm_compile.planning.plan import Plan
-from qrbm_compile.support.choices import Stage
+from qrbm_compile.support.choices import Mitigation, Stage
 from qrbm_compile.support.words import counted
 from qrbm_compile.target import Target
 
@@ -201,6 +201,7 @@ class Costs:
     program: CompiledNetwork
     shots: int
     rows: int
+    asked_mitigation: Mitigation = "auto"
 
     @cached_property
     def layers(self) -> tuple[LayerReport, ...]:
@@ -212,7 +213,8 @@ class Costs:
     @cached_property
     def plan(self) -> Plan:
         """What a run of this size sends to the target, and its price."""
-        return plan(self.program, self.rows if self.program.network.input_width else 1, self.shots)
+        rows = self.rows if self.program.network.input_width else 1
+        return plan(self.program, rows, self.shots, mitigation=self.asked_mitigation)
 
     @property
     def target(self) -> Target:
@@ -266,7 +268,9 @@ class Costs:
 
     @property
     def mitigation(self) -> str:
-        """The one that suits these circuits best."""
+        """The one that was asked for, or else the one that suits these circuits best."""
+        if self.asked_mitigation in self.output_errors:
+            return self.asked_mitigation
         return cost_model.best_mitigation(self.output_errors, self.target)
 
     @property

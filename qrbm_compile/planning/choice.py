@@ -152,7 +152,9 @@ def _drafts(
 
     shots = cost_model.PLANNED_SHOTS if order.shots == "auto" else order.shots
     draft = Plan(program, banks, forecast, price, limits, rows, "none", (shots,))
-    draft = replace(draft, automatic=order.shots == "auto", budget=order.budget)
+    automatic = order.shots == "auto"
+    by_blur = automatic and order.mitigation in ("none", "readout")
+    draft = replace(draft, automatic=automatic, by_blur=by_blur, budget=order.budget)
     if order.mitigation == "none":
         yield draft
         return

@@ -46,6 +46,8 @@ class Plan:
         forecast: Is called only if errors matter, since the closed form takes time to load.
         rounds: The shots of an output after each round, for a row that stays unclear.
         automatic: Whether the shots are "auto". Earlier layers then get shots of their own.
+        by_blur: Whether only `blur` counts as error. Where the user has ruled out twins, lost
+            contrast would otherwise make all shots and frames look useless.
     """
 
     program: CompiledNetwork
@@ -57,6 +59,7 @@ class Plan:
     mitigation: str
     rounds: Rounds
     automatic: bool = False
+    by_blur: bool = False
     budget: float | None = None
 
     @property
@@ -127,7 +130,8 @@ class Plan:
 
     def error_at(self, shots: int) -> float:
         """At least the `blur`: outputs that noise pulls to ½ can err little, yet tell nothing."""
-        return max(self._error(self.mitigation, shots), self._error("perfect", shots))
+        blur = self._error("perfect", shots)
+        return blur if self.by_blur else max(blur, self._error(self.mitigation, shots))
 
     def layer_shots(self, shots: int) -> list[int]:
         """Each layer's shots in a round that gives the outputs so many."""
