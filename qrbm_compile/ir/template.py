@@ -3,12 +3,15 @@
 Wires are integers and start in |0⟩. A rotation names a numbered slot, whose angle comes later.
 """
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
 from qrbm_compile.ir.one_qubit import Matrix, OneQubitGate, first_columns
+
+Couplers = Container[tuple[int, ...]]  # Sorted pairs of wires.
 
 
 class GateKind(Enum):
@@ -53,6 +56,31 @@ class Template:
     @cached_property
     def slots(self) -> list[int]:
         return sorted(gate.slot for gate in self.gates if gate.slot is not None)
+
+    def validate_textbook(self) -> None:
+        """Each rotation has a slot of its own, and nothing else has one."""
+        for kind, wires, slot in self.gates:
+            _require(len(set(wires)) == len(wires), f"{kind.value} repeats a wire")
+            _require((kind is GateKind.RY) == (slot is not None), "only Ry takes a slot")
+        _require(len(set(self.slots)) == len(self.slots), "two rotations share a slot")
+        _require(len(set(self.measured)) == len(self.measured), "a wire is measured twice")
+
+    def validate_logical(self) -> None:
+        """Only H, Ry and CNOT, and at most one Ry on a wire between two of its CNOTs."""
+        self.validate_textbook()
+        rotated: set[int] = set()
+        for kind, wires, _ in self.gates:
+            _require(len(wires) == 1 + (kind is GateKind.X), f"{kind.value} on {len(wires)} wires")
+            if kind is GateKind.RY:
+                _require(wires[0] not in rotated, f"wire {wires[0]} has two Ry in a row")
+                rotated.add(wires[0])
+            elif kind is GateKind.X:
+                rotated.difference_update(wires)
+
+    def validate_routed(self, couplers: Couplers) -> None:
+        """A logical circuit whose CNOTs are all on couplers."""
+        self.validate_logical()
+        _require_couplers([gate.wires for gate in self.gates], couplers)
 
 
 class Pulse(NamedTuple):
@@ -110,3 +138,24 @@ class NativeTemplate:
             unitaries = [pulse.unitary for pulse in self.symbolic.values()]
             self._columns[frame] = first_columns(unitaries, frame)
         return self._columns[frame]
+
+    def validate(self, couplers: Couplers) -> None:
+        """Pulses fill even moments and entanglers odd ones, in order on each wire, on couplers."""
+        _require(len(self.moments) == len(self.gates), "it is not scheduled")
+        _require_couplers([gate.wires for gate in self.gates], couplers)
+        latest: dict[int, int] = {}
+        for gate, moment in zip(self.gates, self.moments, strict=True):
+            _require(moment % 2 == isinstance(gate, Entangler), f"moment {moment} mixes gates")
+            for wire in gate.wires:
+                _require(latest.get(wire, -1) < moment, f"wire {wire} is out of order")
+                latest[wire] = moment
+
+
+def _require_couplers(spans: list[tuple[int, ...]], couplers: Couplers) -> None:
+    for wires in spans:
+        _require(len(wires) == 1 or tuple(sorted(wires)) in couplers, f"{wires} is no coupler")
+
+
+def _require(holds: bool, fault: str) -> None:
+    if not holds:
+        raise ValueError(f"Invalid template: {fault}.")

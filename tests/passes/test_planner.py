@@ -22,7 +22,6 @@ from tests.oracles import (
     states,
     two_qubit_gates,
 )
-from tests.passes.well_formed import assert_well_formed
 
 TARGETS = [
     *map(qrbm.load_target, ["willow_pink", "weber", "ideal", "heavy_hex"]),
@@ -59,7 +58,10 @@ def test_every_stage_and_frame_gives_each_units_probability(make, target, n, m, 
     for group in layer.groups:
         assert len(group.circuit().all_qubits()) <= most
         assert_fits(group.circuit(), target)
-        assert_well_formed(group.stages, target.couplers)
+        group.stages.textbook.validate_textbook()
+        group.stages.logical.validate_logical()
+        group.stages.routed.validate_routed(target.couplers)
+        group.stages.native.validate(target.couplers)
 
 
 @given(makers, st.integers(1, 4), st.integers(1, 3), st.floats(0, 1), seeds)
