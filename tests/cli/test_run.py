@@ -202,7 +202,8 @@ def test_a_users_own_file_makes_the_backend_and_is_found_again_by_status(qrbm, m
     assert "No job finished" in qrbm(*command, "--timeout", 0.1).err
     (folder,) = Path("qrbm-runs").iterdir()
     assert "queued" in qrbm("status", folder).out
-    Path("lab.py").write_text(Path("lab.py").read_text() + "\n")  # A changed file is not run.
+    Path("copy.py").write_text(Path("lab.py").read_text())
+    Path("copy.py").replace("lab.py")  # A file that came with a stranger's folder is not run.
     assert "queued" not in qrbm("status", folder).out
     assert "cancelled" in qrbm("cancel", folder, "--backend", "lab.py:backend").out
     service.holding = False

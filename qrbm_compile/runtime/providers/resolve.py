@@ -75,7 +75,7 @@ def connect(name: str, workers: int | None = None) -> Backend:
 def reconnect(address: Mapping[str, str], engine: Any = None) -> Backend | None:
     """The provider at an address from a run folder, if it can be reached without the user's help.
 
-    A folder may come from anyone, so it names code only as the unchanged file at its real path.
+    A folder may come from anyone, so its code is run only from the very file that began the run.
     """
     kind, name = address.get("kind"), str(address.get("name"))
     if kind == "engine":
@@ -119,4 +119,7 @@ def _takes_arguments(function: Callable[..., object]) -> bool:
 
 
 def _digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+    """Of a file as it lies on this disk. Whoever sends a copy cannot know its inode and ctime."""
+    stat = path.stat()
+    stamp = f"{stat.st_ino} {stat.st_ctime_ns}".encode()
+    return hashlib.sha256(stamp + path.read_bytes()).hexdigest()
