@@ -14,6 +14,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from itertools import groupby
 from typing import NamedTuple
 
 import cirq
@@ -222,13 +223,21 @@ def _channel(block: _Block, by_gate: dict[int, Floats]) -> Channel:
     def matrices(chain: Chain) -> list[Floats]:
         return [x if isinstance(x, np.ndarray) else by_gate[id(x)] for x in chain]
 
-    def product(factors: list[Floats]) -> Floats:
-        return reduce(lambda earlier, later: later @ earlier, factors or [_KEEP])
-
     factors, inputs = [], list[int]()
     for singles, pair in block.rounds:
-        sides = [product(matrices(chain)) for chain in singles]
+        sides = [_product(matrices(chain)) for chain in singles]
         inputs = inputs or [side.shape[-1] for side in sides]
         factors += [reduce(transfer.side_by_side, sides), *matrices(pair)]
     outputs = [side.shape[-2] for side in sides]
-    return Channel(block.wires, product(factors).reshape(-1, *outputs, *inputs))
+    return Channel(block.wires, _product(factors).reshape(-1, *outputs, *inputs))
+
+
+def _product(factors: list[Floats]) -> Floats:
+    """Of matrices in order of time. Neighbours that hold for all rows are multiplied first."""
+    if len(factors) > 2:
+        factors = [reduce(_then, alike) for _, alike in groupby(factors, key=np.ndim)]
+    return reduce(_then, factors or [_KEEP])
+
+
+def _then(earlier: Floats, later: Floats) -> Floats:
+    return later @ earlier

@@ -53,7 +53,7 @@ def of_sweep(gates: Sequence[cirq.Gate], symbols: Sequence[str], values: Floats)
             found[number] = np.array([of_channel(cirq.resolve_parameters(gate, x)) for x in rows])
     numbers, columns = np.array([*pulses], int), np.array([*pulses.values()], int).reshape(-1, 3)
     varying = varies[columns].any(axis=1)
-    for chosen, table in (varying, values), (~varying, values[:1]):
+    for chosen, table in (varying, values), (~varying, values[0]):
         x, z, axis = np.pi * table.T[columns[chosen].T]
         found.update(zip(numbers[chosen].tolist(), _euler(-axis, x, z + axis), strict=True))
     return [found[number] for number in range(len(gates))]
