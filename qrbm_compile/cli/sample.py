@@ -44,7 +44,7 @@ def sample(
     plot: options.PlotOption = None,
     data: Annotated[
         Path | None,
-        Option(help="ChosenRows to show in --plot. Default: the model's exact samples."),
+        Option(help="Rows to show in --plot. Default: the model's exact samples."),
     ] = None,
     overwrite: options.OverwriteOption = False,
     as_json: options.JsonOption = False,
