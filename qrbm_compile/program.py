@@ -25,7 +25,7 @@ from qrbm_compile.output.report import Report
 from qrbm_compile.passes.chip import Chip
 from qrbm_compile.passes.planner import Planner
 from qrbm_compile.passes.tolerance import Tolerance, check_kept_terms
-from qrbm_compile.planning.choice import Order
+from qrbm_compile.planning.choice import checked_mitigation
 from qrbm_compile.support.choices import Mitigation
 from qrbm_compile.support.files import PathLike
 from qrbm_compile.target import Target, load_target
@@ -135,11 +135,9 @@ class Program(CompiledNetwork):
 
     def report(self, shots: int = 1000, rows: int = 100, mitigation: Mitigation = "auto") -> Report:
         """Qubits, gates, depth and duration, and the outputs' error in a run of this size."""
-        shots, rows = (
-            check_count(shots, "shots", most=10**12),
-            check_count(rows, "rows", most=10**12),
-        )
-        return Report(self, shots, rows, Order(mitigation=mitigation).mitigation)
+        shots = check_count(shots, "shots", most=10**12)
+        rows = check_count(rows, "rows", most=10**12)
+        return Report(self, shots, rows, checked_mitigation(mitigation))
 
     def export(self, folder: PathLike, X: ArrayLike | None = None, **options: Any) -> list[Entry]:
         """Write circuits and their manifest. `output.export.export` lists the options."""

@@ -46,10 +46,7 @@ class Order:
             raise QRBMError(f"shots must be a whole number or 'auto', not {self.shots!r}.")
         if not isinstance(self.shots, str):
             vars(self)["shots"] = check_count(self.shots, "shots", most=MAX_SHOTS)
-        if self.mitigation not in get_args(Mitigation):
-            raise QRBMError(
-                f"mitigation must be 'auto', 'none', 'readout' or 'twins', not {self.mitigation!r}."
-            )
+        checked_mitigation(self.mitigation)
         if self.budget is not None:
             vars(self)["budget"] = check_number(self.budget, "budget", least=0, most=1e18)
 
@@ -124,6 +121,12 @@ def shots_until_bias(plan: Plan) -> int:
 def check_program(program: object) -> None:
     if not isinstance(program, CompiledNetwork):
         raise QRBMError(f"Expected a Program from compile(), not a {type(program).__name__}.")
+
+
+def checked_mitigation(name: Mitigation) -> Mitigation:
+    if name not in get_args(Mitigation):
+        raise QRBMError(f"mitigation must be 'auto', 'none', 'readout' or 'twins', not {name!r}.")
+    return name
 
 
 def checked_limits(limits: object) -> JobLimits:
