@@ -1,5 +1,6 @@
 """How `qrbm run` and `qrbm sample` use a backend: connect, compile, price, ask and submit."""
 
+import re
 import sys
 import warnings
 from dataclasses import dataclass, replace
@@ -218,8 +219,8 @@ def _confirm(run: "Run", yes: bool) -> None:
 
 
 def _submit(run: "Run", is_paid: bool) -> object:
-    if is_paid:  # These were shown with the price.
-        warnings.filterwarnings("ignore", "Device noise|A circuit lasts|The run stopped while")
+    for text in run.cautions if is_paid else ():  # These were shown with the price.
+        warnings.filterwarnings("ignore", re.escape(text))
     try:
         with progress_bar("Shots") as progress:
             return run.submit(progress=progress)

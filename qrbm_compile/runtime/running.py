@@ -78,12 +78,13 @@ def run(
         **queueing: `limits` on one job, `max_in_flight`, and a `timeout` in seconds.
     """
     network, X = checked_inputs(program, X)
+    queue = Queueing(**queueing)
     if is_exact(backend, folder):
         return Result.exact(replace(network, joint=program.joint), X, skipped_rows(skip, len(X)))
     backend = resolve(backend, workers)
     order = order_for(backend, shots, mitigation, budget)
     place = None if folder is None else RunFolder(Path(folder).absolute())
-    prepared = Run(program, X, backend, order, seed, skip, place, Queueing(**queueing))
+    prepared = Run(program, X, backend, order, seed, skip, place, queue)
     return cast(Result, prepared.submit(progress=progress))
 
 
@@ -163,6 +164,11 @@ class Run:
     @property
     def finished(self) -> bool:
         return bool(self._record and self.place and self.place.finished)
+
+    @property
+    def cautions(self) -> list[str]:
+        """The warnings that printing the run shows. `submit` gives them too."""
+        return [] if self.finished else list(filter(None, (*self.cost.warnings, self._doubt)))
 
     @property
     def jobs_left(self) -> int:
@@ -289,9 +295,7 @@ class Run:
             if record and self.backend.snapshot:
                 lines[-1] += " It keeps that snapshot, and a new folder would take today's."
             lines.append(f"Whole run: {self.cost}")
-            lines += (
-                f"Warning: {warning}" for warning in (*self.cost.warnings, self._doubt) if warning
-            )
+            lines += (f"Warning: {text}" for text in self.cautions)
         if self.folder:
             lines.append(f"Folder: {self.folder}")
         if done := self._done:

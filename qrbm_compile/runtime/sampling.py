@@ -39,6 +39,7 @@ def sample(
     """
     machine = Model.of(program.network if isinstance(program, Program) else program).as_machine()
     shots = checked_shots(machine, shots)
+    queue = Queueing(**queueing)
     if is_exact(backend, folder):
         seed = checked_seed(seed)
         states = machine.draw(shots, np.random.default_rng(seed))
@@ -48,7 +49,7 @@ def sample(
     backend = resolve(backend, workers)
     place = None if folder is None else RunFolder(Path(folder).absolute())
     order = order_for(backend, shots, None if (X := inputs_of(machine)) is None else "none", budget)
-    prepared = Run(program, X, backend, order, seed, None, place, Queueing(**queueing))
+    prepared = Run(program, X, backend, order, seed, None, place, queue)
     return as_samples(machine, prepared.submit(progress=progress), shots)
 
 

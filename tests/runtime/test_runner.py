@@ -175,3 +175,8 @@ def test_mistakes_in_a_provider_are_named(monkeypatch, name, mistake, message):
     monkeypatch.setattr(Queue, name, mistake)
     with pytest.raises(qrbm.QRBMError, match=message):
         run(Service(), None)
+
+
+def test_a_misspelt_option_is_refused_even_where_no_job_runs():
+    with pytest.raises(TypeError, match="budgett"):
+        qrbm.run(qrbm.compile(NETWORK), X, "exact", budgett=3)
